@@ -1,0 +1,3 @@
+from nextstate.cli.main import main
+
+main()

@@ -1,0 +1,56 @@
+"""The `nextstate` command, and the one place where errors become exit statuses."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import nextstate
+from nextstate.cli import init, play
+from nextstate.core.errors import InputError, NextstateError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(play.play)
+app.command()(init.init)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"nextstate {nextstate.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Simulate the terminals, tools and screens that agents act in, with a language model."""
+
+
+def main() -> None:
+    log = logging.getLogger("nextstate")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="nextstate")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (NextstateError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

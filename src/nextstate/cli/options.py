@@ -1,0 +1,69 @@
+"""The flags that name and tune a model, the same in every command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
+
+import typer
+
+ModelFlags: TypeAlias = dict[str, Any]
+"""The flags that were given, under the keys of a world file's `model` block."""
+
+_FLAGS: dict[str, tuple[type, str]] = {
+    "model": (str, "A hub id, folder or .gguf file to run here, or a server's name for a model."),
+    "base_url": (str, "An OpenAI-compatible server. Its key comes from NEXTSTATE_API_KEY."),
+    "temperature": (float, "Sampling temperature."),
+    "top_p": (float, "Nucleus sampling."),
+    "top_k": (int, "Sample among this many tokens."),
+    "max_tokens": (int, "The longest reply, reasoning included."),
+    "thinking": (bool, "Let the model reason first."),
+    "context_length": (int, "Tokens that the model can read."),
+    "guided": (bool, "Prefill and constrain replies, as small models need."),
+    "backend": (str, "What runs a local model: auto, llama.cpp or transformers."),
+    "timeout": (float, "Seconds to wait for a reply. [default: 600]"),
+    "retries": (int, "Further tries after a failed request. [default: 3]"),
+    "concurrency": (int, "Requests to a server at once. [default: 64]"),
+    "slots": (int, "Requests that embedded llama.cpp runs at once. [default: 4]"),
+    "drafts": (bool, "N-gram drafts in embedded llama.cpp. [default: on]"),
+}
+
+
+def model_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Expand each parameter of type `ModelFlags` into flags.
+
+    One named `model` gives `--model`, `--base-url` and so on; one named `judge` gives
+    `--judge-model` and `--judge-base-url`.
+    """
+    signature = inspect.signature(command)
+    roles = [name for name, p in signature.parameters.items() if p.annotation is ModelFlags]
+    parameters = [p for name, p in signature.parameters.items() if name not in roles]
+    for role in roles:
+        for key, (kind, text) in _FLAGS.items():
+            flag = _parameter(role, key).replace("_", "-")
+            names = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
+            option = typer.Option(names, help=text, show_default=False)
+            parameters.append(
+                inspect.Parameter(
+                    _parameter(role, key),
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=None,
+                    annotation=Annotated[kind | None, option],
+                )
+            )
+
+    @functools.wraps(command)
+    def expanded(**given: Any) -> None:
+        for role in roles:
+            values = {key: given.pop(_parameter(role, key)) for key in _FLAGS}
+            values["name"] = values.pop("model")
+            given[role] = {key: value for key, value in values.items() if value is not None}
+        command(**given)
+
+    expanded.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+    return expanded
+
+
+def _parameter(role: str, key: str) -> str:
+    return key if role == "model" else f"{role}_{key}"

@@ -1,0 +1,65 @@
+"""`nextstate play`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nextstate.cli.options import ModelFlags, model_flags
+
+if TYPE_CHECKING:
+    from nextstate.sim.episode import Episode
+
+
+@model_flags
+def play(
+    world: Annotated[
+        str,
+        typer.Argument(help="A world file, or mcp, search, terminal, swe, android, web or os."),
+    ],
+    *,
+    seed: Annotated[int | None, typer.Option(help="Decides faults and sampling.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Add the trajectory to this file.")] = None,
+    json: Annotated[
+        bool, typer.Option("--json", help="Read one JSON action a line; write one result a line.")
+    ] = False,
+    instruction: Annotated[str | None, typer.Option(help="Steer the model in words.")] = None,
+    max_turns: Annotated[int | None, typer.Option(help="End after this many actions.")] = None,
+    record: Annotated[Path | None, typer.Option(help="Save model calls to this file.")] = None,
+    replay: Annotated[Path | None, typer.Option(help="Answer model calls from this file.")] = None,
+    model: ModelFlags,
+) -> None:
+    """Play an episode, at a prompt or from stdin."""
+    from nextstate.core.trajectory import check_saveable, save_trajectory
+    from nextstate.sim.world import World
+
+    if save is not None:
+        check_saveable(save)
+    with World.load(world, record=record, replay=replay, **model) as loaded:
+        episode = loaded.episode(seed, instruction=instruction, max_turns=max_turns)
+        try:
+            if json:
+                _play_json(episode)
+            else:
+                from nextstate.cli.repl import Repl
+
+                Repl(loaded, episode, save).run()
+        finally:
+            episode.close()
+            if save is not None and (trajectory := episode.trajectory).turns:
+                save_trajectory(save, trajectory)
+
+
+def _play_json(episode: "Episode") -> None:
+    from nextstate.core.jsonio import encode_line, numbered_lines, parse_line
+    from nextstate.core.validation import located
+
+    for number, line in numbered_lines(sys.stdin.buffer, "<stdin>"):
+        action = parse_line(line, "<stdin>", number)
+        with located(f"<stdin>:{number}"):
+            observation = episode.step(action)
+        sys.stdout.buffer.write(encode_line(observation.to_dict()))
+        sys.stdout.buffer.flush()
+        if observation.done:
+            return

@@ -1,0 +1,1 @@
+"""Types, errors and file formats that every other layer shares."""

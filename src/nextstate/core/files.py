@@ -1,0 +1,98 @@
+"""Reading and writing files, so that a failure names the path and never leaves half a file."""
+
+import gzip
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+import platformdirs
+
+from nextstate.core.errors import InputError, suggest
+
+StrPath = str | os.PathLike[str]
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    """Why a file cannot be read, with the nearest name in its folder if it is missing."""
+    if not isinstance(error, FileNotFoundError):
+        return InputError(f"{path}: {error.strerror or error}.")
+    hint = suggest(path.name, (sibling.name for sibling in path.parent.glob("*")))
+    return InputError(f"{path}: no such file. {hint if hint.startswith('Did') else ''}".rstrip())
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise unreadable(path, error) from None
+    except UnicodeDecodeError as error:
+        raise not_utf8(str(path), error) from None
+
+
+def not_utf8(where: str, error: UnicodeDecodeError) -> InputError:
+    byte = error.object[error.start]
+    return InputError(f"{where}: byte {byte:#04x} is not UTF-8 text. Save the file as UTF-8.")
+
+
+def open_binary(path: Path) -> IO[bytes]:
+    """Open a file to read; a name ending in `.gz` is decompressed."""
+    try:
+        return cast(IO[bytes], gzip.open(path)) if path.suffix == ".gz" else path.open("rb")
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    path = path.resolve()  # write through a symbolic link, not over it
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: this is not a regular file, so it cannot be written.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file whole or not at all; a name ending in `.gz` is compressed, reproducibly."""
+    with replacing(path) as scratch, scratch.open("wb") as raw:
+        if path.suffix == ".gz":
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=raw, mtime=0) as packed:
+                yield cast(IO[bytes], packed)
+        else:
+            yield raw
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("NEXTSTATE_CACHE") or platformdirs.user_cache_dir("nextstate"))
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Keep other nextstate processes from updating `path`, with no lock file beside it."""
+    from filelock import FileLock
+
+    name = hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]
+    with FileLock(cache_dir() / "locks" / name):
+        yield

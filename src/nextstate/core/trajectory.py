@@ -1,0 +1,134 @@
+"""The record of an episode, and the file that holds such records."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import Field, field_validator
+
+from nextstate.core.errors import InputError, brief
+from nextstate.core.files import StrPath, atomic_write, exclusive
+from nextstate.core.jsonio import encode_line, read_jsonl
+from nextstate.core.validation import Record, check_format, validate
+
+FORMAT = 1
+
+Action: TypeAlias = str | dict[str, Any] | list[Any]
+
+
+class Context(Record):
+    """What was true of an environment before the first action."""
+
+    description: str = ""
+    tools: list[dict[str, Any]] = Field(default_factory=list)
+    initial_state: str = ""
+    initial_observation: str = ""
+    instruction: str = ""
+    task: str = ""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _null_is_absent(cls, value: Any, info: Any) -> Any:
+        return ([] if info.field_name == "tools" else "") if value is None else value
+
+
+class Turn(Record):
+    """One action and what came back."""
+
+    action: Action
+    observation: str
+    is_error: bool | None = None
+    source: str = "real"
+    structured: Any = None
+    confidence: float | None = Field(default=None, ge=0, le=1)
+    meta: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("action", mode="plain")
+    @classmethod
+    def _is_action(cls, value: Any) -> Any:
+        if not isinstance(value, str | dict | list):
+            raise ValueError(f"expected text, an object or a list, not {brief(value)}.")
+        return value
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = dict(self.__dict__)
+        for key in ("structured", "confidence"):
+            if fields[key] is None:
+                del fields[key]
+        if not self.meta:
+            del fields["meta"]
+        return fields
+
+
+class Trajectory(Record):
+    """One episode. `group` names its task: a split never separates a group."""
+
+    format: int = FORMAT
+    id: str
+    domain: str
+    group: str | None = None
+    context: Context = Field(default_factory=Context)
+    turns: list[Turn]
+    meta: dict[str, Any] = Field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object that stands on a line of a trajectory file."""
+        return {
+            "format": self.format,
+            "id": self.id,
+            "domain": self.domain,
+            **({} if self.group is None else {"group": self.group}),
+            "context": {key: value for key, value in self.context.__dict__.items() if value},
+            "turns": [turn.to_dict() for turn in self.turns],
+            "meta": self.meta,
+        }
+
+
+def parse_trajectory(value: Any, where: str) -> Trajectory:
+    check_format(value, FORMAT, where)
+    return validate(Trajectory, value, where)
+
+
+def located_trajectories(path: Path) -> Iterator[tuple[str, Trajectory]]:
+    """Each trajectory in a file, after its place as `file:line`."""
+    for line, value in read_jsonl(path):
+        yield f"{path}:{line}", parse_trajectory(value, f"{path}:{line}")
+
+
+def read_trajectories(path: StrPath) -> Iterator[Trajectory]:
+    """Stream the trajectories of a `.jsonl` or `.jsonl.gz` file."""
+    return (trajectory for _, trajectory in located_trajectories(Path(path)))
+
+
+def write_trajectories(path: StrPath, trajectories: Iterable[Trajectory]) -> int:
+    """Replace a file with these trajectories, whole or not at all, and return their number."""
+    count = 0
+    with atomic_write(Path(path)) as out:
+        for trajectory in trajectories:
+            out.write(encode_line(trajectory.to_dict()))
+            count += 1
+    return count
+
+
+def save_trajectory(path: Path, trajectory: Trajectory) -> None:
+    """Add a trajectory to a file, in place of any earlier save of the same episode."""
+
+    def merged() -> Iterator[Trajectory]:
+        if path.exists():
+            yield from (old for old in read_trajectories(path) if old.id != trajectory.id)
+        yield trajectory
+
+    with exclusive(path):
+        write_trajectories(path, merged())
+
+
+def check_saveable(path: Path) -> None:
+    """Fail before an episode is played, not after, if `save_trajectory` could not keep it."""
+    if path.exists():
+        for _ in read_trajectories(path):
+            pass
+        return
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: cannot be written, since {folder} is not a writable folder.")

@@ -1,0 +1,113 @@
+"""YAML documents that hold JSON values and remember the line of each."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from nextstate.core.errors import InputError
+from nextstate.core.files import read_bytes
+from nextstate.core.jsonio import TOO_DEEP, too_deep
+from nextstate.core.validation import KeyPath
+
+MAX_VALUES = 5_000_000
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads plain scalars as JSON would, so `NO`, `007`, `12:30` and dates stay text."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.tag.endswith(":merge"):
+                continue
+            if key.value in seen:
+                problem = f"the key {key.value!r} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+            key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes whatever either this reader or a YAML 1.1 reader would take for another type."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(0|[1-9][0-9]*)",
+    "float": r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}.items():
+    for _kind in (_Loader, _Dumper):
+        _kind.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    value: Any
+    root: yaml.Node | None
+
+    def locate(self, keys: KeyPath) -> str:
+        node, line = self.root, 0
+        for key in keys:
+            if isinstance(node, yaml.MappingNode):
+                entry = next((pair for pair in node.value if pair[0].value == key), None)
+                if entry is None:
+                    break
+                line, node = entry[0].start_mark.line, entry[1]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+                node = node.value[key]
+                line = node.start_mark.line
+        return f"{self.path}:{line + 1}"
+
+
+def read_yaml(path: Path) -> Document:
+    try:
+        loader = _Loader(read_bytes(path))
+        root = loader.get_single_node()
+        if root is not None and _expanded_size(root, {}) > MAX_VALUES:
+            raise InputError(f"{path}: it expands past the limit of {MAX_VALUES:,} values.")
+        value = loader.construct_document(root) if root is not None else None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        context = ""
+        if error.context and error.context_mark:
+            context = f" ({error.context} from line {error.context_mark.line + 1})"
+        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}{context}.") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"{path}: not text at position {error.position}: {error.reason}. Save it as UTF-8."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{path}: YAML is {TOO_DEEP}.") from None
+    if too_deep(value):
+        raise InputError(f"{path}: YAML is {TOO_DEEP}.")
+    return Document(path, value, root)
+
+
+def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:
+    """How many values a node holds once its aliases are written out."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if id(node) not in sizes:
+        children = [v for _, v in node.value] if isinstance(node, yaml.MappingNode) else node.value
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
+    return sizes[id(node)]
+
+
+def dump_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)

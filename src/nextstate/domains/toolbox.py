@@ -1,0 +1,131 @@
+"""Tool definitions: reading them in either format, and checking calls against them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+import jsonschema
+import referencing
+from referencing.exceptions import Unresolvable
+
+from nextstate.core.errors import InputError, brief, suggest
+
+
+class Schema:
+    """A JSON schema. A `$ref` to a URL is never fetched."""
+
+    def __init__(self, value: dict[str, Any]) -> None:
+        self.value = value
+        kind = jsonschema.validators.validator_for(value, jsonschema.Draft202012Validator)
+        self._validator = kind(value, registry=referencing.Registry())
+
+    def check_itself(self, what: str) -> None:
+        try:
+            self._validator.check_schema(self.value)
+        except jsonschema.SchemaError as error:
+            hint = ""
+            if error.path and error.path[-1] == "type" and isinstance(error.instance, str):
+                types = ("string", "integer", "number", "boolean", "array", "object", "null")
+                hint = " " + suggest(error.instance, types)
+            raise InputError(
+                f"{what} is not a JSON schema at {error.json_path}: {error.message}.{hint}"
+            ) from None
+
+    def problem(self, instance: Any) -> str | None:
+        """What is most wrong with an instance, if anything is."""
+        try:
+            error = jsonschema.exceptions.best_match(self._validator.iter_errors(instance))
+        except Unresolvable as failure:
+            raise InputError(f"A tool's schema refers to {failure.ref}, which it lacks.") from None
+        except RecursionError:
+            return "the value is nested too deeply for its schema"
+        return None if error is None else error.message
+
+
+@dataclass(frozen=True)
+class Tool:
+    definition: dict[str, Any]
+    """In MCP's format, and unchanged if it came so."""
+    read_only: bool = field(default=False)
+
+    @property
+    def name(self) -> str:
+        return str(self.definition["name"])
+
+    @cached_property
+    def input(self) -> Schema:
+        return Schema(self.definition.get("inputSchema") or {"type": "object"})
+
+    @cached_property
+    def output(self) -> Schema | None:
+        schema = self.definition.get("outputSchema")
+        return None if schema is None else Schema(schema)
+
+
+def tool_entries(value: Any) -> list[Any]:
+    """The tools in a `tools/list` reply, with or without its envelope, or in a bare list."""
+    if isinstance(value, dict):
+        value = value.get("result", value)
+    if isinstance(value, dict):
+        value = value.get("tools", [value] if value.keys() & {"name", "function"} else value)
+    if not isinstance(value, list):
+        raise InputError(f"expected a list of tools, or a 'tools' key, not {brief(value)}.")
+    return value
+
+
+def parse_tool(entry: Any) -> dict[str, Any]:
+    """An MCP, OpenAI or Anthropic tool definition, in MCP's format."""
+    if isinstance(entry, dict) and isinstance(entry.get("function"), dict):
+        entry = entry["function"]
+    if not isinstance(entry, dict) or not isinstance(entry.get("name"), str) or not entry["name"]:
+        raise InputError(f"a tool is a mapping with a 'name', not {brief(entry)}.")
+    definition = dict(entry)
+    for key in entry.keys() - {*_SCHEMA_KEYS, "outputSchema"}:
+        hint = suggest(key, [*_SCHEMA_KEYS, "outputSchema"])
+        if key.lower().startswith(("input", "output", "param", "schema")):
+            raise InputError(f"tool {entry['name']!r}: unknown key {key!r}. {hint}")
+    if "inputSchema" not in entry:
+        schema = entry.get("parameters") or entry.get("input_schema") or {"type": "object"}
+        dropped = (*_SCHEMA_KEYS, "type", "strict")
+        definition = {k: v for k, v in entry.items() if k not in dropped} | {"inputSchema": schema}
+    for key in ("inputSchema", "outputSchema", "annotations"):
+        value = definition.get(key)
+        if value is not None and not isinstance(value, dict):
+            raise InputError(
+                f"tool {entry['name']!r}: {key} must be a mapping, not {brief(value)}."
+            )
+        if value is not None and key != "annotations":
+            Schema(value).check_itself(f"tool {entry['name']!r}: {key}")
+    return definition
+
+
+_SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
+
+
+class Toolbox(Mapping[str, Tool]):
+    def __init__(self, definitions: Iterable[Mapping[str, Any]], read_only: Iterable[str] = ()):
+        self._tools = {}
+        for definition in definitions:
+            name = definition["name"]
+            hinted = (definition.get("annotations") or {}).get("readOnlyHint") is True
+            named = any(fnmatchcase(name, pattern) for pattern in read_only)
+            self._tools[name] = Tool(dict(definition), hinted or named)
+
+    def __getitem__(self, name: str) -> Tool:
+        return self._tools[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tools)
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def definitions(self) -> list[dict[str, Any]]:
+        return [tool.definition for tool in self._tools.values()]
+
+    def check_pattern(self, pattern: str) -> None:
+        """Refuse a name or glob that fits no tool. With no tools listed, any may be called."""
+        if self._tools and not any(fnmatchcase(name, pattern) for name in self._tools):
+            raise InputError(f"unknown tool {pattern!r}. {suggest(pattern, self._tools)}")

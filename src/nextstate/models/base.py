@@ -1,0 +1,59 @@
+"""The protocol that every model backend speaks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypedDict
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: list[Message]
+    seed: int = 0
+    prefill: str | None = None
+    """Text that the reply continues. Only for a model whose `ModelInfo` allows it."""
+    schema: dict[str, Any] | None = None
+    """A JSON schema for the reply, enforced where the backend can."""
+    heat: float = 0.0
+    """Added to the temperature, and held against repeated tokens, so a retry can leave a rut."""
+    max_tokens: int | None = None
+    """A cap below the model's own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str
+    """What the model wrote, without the prefill."""
+    reasoning: str = ""
+    finish_reason: str = "stop"
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    """What the prompt builder must know of a model. A replay file stores it."""
+
+    name: str
+    context_length: int | None = None
+    max_tokens: int = 4096
+    thinking: bool | None = None
+    guided: bool = False
+    """The model continues a prefill instead of writing tags."""
+
+
+OnDelta = Callable[[str, str], None]
+"""Receives each new piece of text, and of reasoning, while a reply streams."""
+
+
+class Model(Protocol):
+    async def describe(self) -> ModelInfo: ...
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Completion: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,119 @@
+"""From a model's name to files on disk: a GGUF file, or a Transformers folder."""
+
+import hashlib
+import logging
+import re
+from pathlib import Path
+
+from nextstate.core.errors import InputError, ModelError, suggest
+from nextstate.core.files import cache_dir, exclusive, unreadable
+
+log = logging.getLogger("nextstate")
+
+_HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<file>.+))?")
+_CHECKPOINT_FILES = ["*.json", "*.safetensors", "*.jinja", "*.model", "*.txt"]
+_PREFERRED_QUANTS = ("q4_k_m", "q8_0")
+
+
+def check_name(name: str) -> None:
+    """Refuse at once a name that can be neither a file, a folder nor a hub id."""
+    path = Path(name).expanduser()
+    if path.is_dir() and not (path / "config.json").is_file():
+        raise InputError(f"{name}: this folder has no config.json, so it is not a checkpoint.")
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise InputError(f"{name}: this is not a GGUF file.")
+    hub = _HUB_NAME.fullmatch(name)
+    if not path.exists() and (hub is None or hub["repo"].endswith(".gguf")):
+        raise InputError(
+            f"{unreadable(path, FileNotFoundError())} A model is a hub id such as 'owner/name', "
+            "a checkpoint folder or a .gguf file; the name of a served model needs --base-url."
+        )
+
+
+def fetch(name: str) -> Path:
+    """The model's file or folder, downloaded first if it is on the hub and not in the cache."""
+    import httpx2
+    from huggingface_hub import errors
+
+    if (path := Path(name).expanduser()).exists():
+        return path.absolute()
+    hub = _HUB_NAME.fullmatch(name)
+    assert hub is not None, "check_name() comes first"
+    try:
+        return _cached(hub["repo"], hub["file"]) or _download(hub["repo"], hub["file"])
+    except errors.RepositoryNotFoundError:
+        raise InputError(f"{name}: no such folder, and no such model on the hub.") from None
+    except (OSError, httpx2.HTTPError) as error:
+        reason = " ".join(str(error).split()) or type(error).__name__
+        raise ModelError(f"Cannot download {name}: {reason}") from error
+
+
+def _cached(repo: str, wanted: str | None) -> Path | None:
+    note = _download_note(repo, wanted)
+    if note.is_file() and (path := Path(note.read_text(encoding="utf-8"))).exists():
+        return path
+    return None
+
+
+def _download_note(repo: str, wanted: str | None) -> Path:
+    """Holds the place of a finished download, so that later starts need no network."""
+    return cache_dir() / "downloads" / hashlib.sha256(f"{repo}:{wanted}".encode()).hexdigest()[:16]
+
+
+def _download(repo: str, wanted: str | None) -> Path:
+    import huggingface_hub as hub
+
+    if wanted and wanted.endswith(".gguf") and "-of-" not in wanted:
+        path = Path(hub.hf_hub_download(repo, wanted))
+    else:
+        files = [] if hub.is_offline_mode() and not wanted else hub.list_repo_files(repo)
+        if not wanted and (not files or any(f.endswith((".safetensors", ".bin")) for f in files)):
+            weights = [] if any(f.endswith(".safetensors") for f in files) else ["pytorch*.bin"]
+            folder = hub.snapshot_download(
+                repo, allow_patterns=_CHECKPOINT_FILES + weights, ignore_patterns=["*/*"]
+            )
+            path = Path(folder)
+        else:
+            parts = choose_gguf(repo, files, wanted)
+            path = Path(hub.snapshot_download(repo, allow_patterns=parts)) / parts[0]
+    note = _download_note(repo, wanted)
+    note.parent.mkdir(parents=True, exist_ok=True)
+    note.write_text(str(path), encoding="utf-8")
+    return path
+
+
+def choose_gguf(repo: str, files: list[str], wanted: str | None) -> list[str]:
+    """The parts of the one GGUF model that `wanted` names: a file, or a quantisation."""
+    models: dict[str, list[str]] = {}
+    for file in sorted(files):
+        if file.endswith(".gguf") and "mmproj" not in file:
+            models.setdefault(re.sub(r"(-\d{5}-of-\d{5})?\.gguf$", "", file), []).append(file)
+    for choice in [wanted] if wanted else _PREFERRED_QUANTS:
+        for stem, parts in models.items():
+            if choice in parts or re.search(rf"(^|[-._/]){re.escape(choice)}$", stem, re.I):
+                return parts
+    if not wanted and len(models) == 1:
+        return next(iter(models.values()))
+    quants = [re.split(r"[-.]", stem)[-1] for stem in models]
+    raise InputError(
+        f"{repo} has no GGUF file for {wanted or _PREFERRED_QUANTS[0]!r}; name one as "
+        f"{repo}:QUANT. {suggest(wanted or '', quants)}"
+    )
+
+
+def as_gguf(folder: Path) -> Path:
+    """The checkpoint's GGUF form, converted the first time and whenever its files change."""
+    from nextstate.models import convert
+
+    files = sorted(file for pattern in _CHECKPOINT_FILES for file in folder.glob(pattern))
+    stamp = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    key = hashlib.sha256(repr((convert.VERSION, stamp)).encode()).hexdigest()[:24]
+    out = cache_dir() / "gguf" / f"{key}.gguf"
+    with exclusive(out):
+        if not out.exists():
+            convert.check_convertible(folder)
+            log.info("Converting the model to GGUF, once, into %s", out.parent)
+            convert.convert(folder, out)
+    return out

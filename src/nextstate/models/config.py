@@ -1,0 +1,76 @@
+"""The `model` block of a world file."""
+
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from nextstate.core.validation import Record
+from nextstate.models.base import ModelInfo
+
+STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct"
+SMALL_MODEL_PARAMETERS = 3e9
+
+_AGENTWORLD = {"temperature": 0.6, "top_p": 0.95, "top_k": 20, "thinking": True, "guided": False}
+_AGENTWORLD_MAX_TOKENS = 32_768
+
+
+class ModelConfig(Record):
+    name: str | None = None
+    base_url: str | None = None
+    backend: Literal["auto", "llama.cpp", "transformers"] = "auto"
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    top_k: int | None = Field(default=None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    thinking: bool | None = None
+    context_length: int | None = Field(default=None, ge=64)
+    guided: bool | None = None
+    timeout: float = Field(default=600, gt=0)
+    retries: int = Field(default=3, ge=0)
+    concurrency: int = Field(default=64, ge=1)
+    slots: int = Field(default=4, ge=1)
+    drafts: bool = True
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError(f"{url!r} is not a URL such as 'http://localhost:8000/v1'.")
+        return url
+
+    @property
+    def is_agentworld(self) -> bool:
+        return "agentworld" in (self.name or "").lower()
+
+    def settled(
+        self,
+        name: str,
+        *,
+        context_length: int | None = None,
+        parameters: float | None = None,
+    ) -> "ModelConfig":
+        """Fill in what the user left open, once the model is known.
+
+        `parameters` is given only by backends that can continue a prefill.
+        """
+        context_length = self.context_length or context_length
+        small = parameters is not None and parameters < SMALL_MODEL_PARAMETERS
+        guided = small and not self.thinking if self.guided is None else self.guided
+        defaults = {"guided": guided, "temperature": 0.3 if guided else 0.6}
+        max_tokens = 2048 if guided else 4096
+        if self.model_copy(update={"name": name}).is_agentworld:
+            defaults, max_tokens = dict(_AGENTWORLD), _AGENTWORLD_MAX_TOKENS
+        defaults["max_tokens"] = min(max_tokens, (context_length or 2**30) // (4 if guided else 2))
+        open_settings = {key: v for key, v in defaults.items() if getattr(self, key) is None}
+        return self.model_copy(
+            update={**open_settings, "name": name, "context_length": context_length}
+        )
+
+    def info(self) -> ModelInfo:
+        assert self.name is not None and self.max_tokens is not None, "call settled() first"
+        return ModelInfo(
+            self.name, self.context_length, self.max_tokens, self.thinking, bool(self.guided)
+        )

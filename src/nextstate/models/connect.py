@@ -1,0 +1,42 @@
+"""Choosing the backend for a model's settings."""
+
+import functools
+import logging
+from pathlib import Path
+
+from nextstate.core.errors import InputError
+from nextstate.core.files import StrPath
+from nextstate.models.base import Model
+from nextstate.models.config import STARTER, ModelConfig
+from nextstate.models.embedded import EmbeddedModel
+from nextstate.models.replay import ReplayModel
+
+
+def connect(
+    config: ModelConfig, *, record: StrPath | None = None, replay: StrPath | None = None
+) -> Model:
+    """The model that `config` names. Nothing is downloaded or contacted until its first call."""
+    if record is not None and replay is not None:
+        raise InputError("Give either record or replay, not both.")
+    if replay is not None:
+        return ReplayModel(Path(replay))
+    model: Model
+    if config.base_url is not None:
+        from nextstate.models.remote import RemoteModel
+
+        model = RemoteModel(config)
+    else:
+        if config.name is None:
+            _announce_starter()
+            config = config.model_copy(update={"name": STARTER})
+        model = EmbeddedModel(config)
+    return model if record is None else ReplayModel(Path(record), model, config.name)
+
+
+@functools.cache
+def _announce_starter() -> None:
+    logging.getLogger("nextstate").warning(
+        "Using %s, a small starter model; for a strong one, serve Qwen/Qwen-AgentWorld-35B-A3B "
+        "and pass --model and --base-url (see docs/models.md).",
+        STARTER,
+    )

@@ -1,0 +1,60 @@
+"""A model that runs on this machine. It is fetched and started when first asked something."""
+
+import asyncio
+import threading
+
+from nextstate.core.errors import InputError, missing_extra
+from nextstate.models import checkpoints
+from nextstate.models.base import Completion, Model, ModelInfo, OnDelta, Request
+from nextstate.models.config import ModelConfig
+
+
+class EmbeddedModel:
+    def __init__(self, config: ModelConfig) -> None:
+        assert config.name is not None
+        checkpoints.check_name(config.name)
+        self._name = config.name
+        self._config = config
+        self._backend: Model | None = None
+        self._loading = threading.Lock()
+
+    async def describe(self) -> ModelInfo:
+        return await (self._backend or await asyncio.to_thread(self._load)).describe()
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Completion:
+        backend = self._backend or await asyncio.to_thread(self._load)
+        return await backend.complete(request, on_delta)
+
+    def close(self) -> None:
+        if self._backend is not None:
+            self._backend.close()
+            self._backend = None
+
+    def _load(self) -> Model:
+        with self._loading:
+            self._backend = self._backend or self._choose()
+            return self._backend
+
+    def _choose(self) -> Model:
+        from nextstate.models.llamacpp import LlamaCppModel
+        from nextstate.models.vocabulary import NotConvertibleError
+
+        path, backend = checkpoints.fetch(self._name), self._config.backend
+        if path.is_file():
+            if backend == "transformers":
+                raise InputError(f"{self._name} is a GGUF file, which only llama.cpp runs.")
+            return LlamaCppModel(self._config, path)
+        need = "The Transformers backend"
+        if backend != "transformers":
+            try:
+                return LlamaCppModel(self._config, checkpoints.as_gguf(path))
+            except NotConvertibleError as reason:
+                cause = f"{self._name} cannot be converted to GGUF, since {reason}"
+                if backend == "llama.cpp":
+                    raise InputError(f"{cause}. Name a GGUF file, or another backend.") from None
+                need = f"{cause}, and so it"
+        try:
+            from nextstate.models.transformers import TransformersModel
+        except ModuleNotFoundError:
+            raise missing_extra(need, "transformers") from None
+        return TransformersModel(self._config, path)

@@ -1,0 +1,239 @@
+"""Any server that speaks the OpenAI chat API."""
+
+import asyncio
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import httpx2
+import openai
+
+from nextstate.core import aio
+from nextstate.core.errors import ContextOverflowError, ModelError, suggest
+from nextstate.models.base import Completion, ModelInfo, OnDelta, Request
+from nextstate.models.config import ModelConfig
+from nextstate.models.wire import Assembler, BrokenReplyError, check_not_truncated, is_overflow
+
+_NONSTANDARD = ("top_k", "chat_template_kwargs")
+_OPTIONAL = (*_NONSTANDARD, "response_format", "stream_options", "seed", "top_p", "temperature")
+
+
+class RemoteModel:
+    def __init__(
+        self, config: ModelConfig, *, socket: str | None = None, api_key: str | None = None
+    ) -> None:
+        assert config.base_url is not None
+        self._config = config
+        self._label = "The embedded model" if socket else f"The model server at {_host(config)}"
+        self._root = config.base_url.rstrip("/").removesuffix("/v1")
+        self._client = openai.AsyncOpenAI(
+            base_url=config.base_url,
+            api_key=api_key or os.environ.get("NEXTSTATE_API_KEY") or "EMPTY",
+            timeout=httpx2.Timeout(config.timeout, connect=min(config.timeout, 10)),
+            max_retries=config.retries,
+            http_client=_unix_client(socket) if socket else None,
+        )
+        self._slots = asyncio.Semaphore(config.concurrency)
+        self._probing = asyncio.Lock()
+        self._settled: ModelConfig | None = None
+        self._is_llamacpp = False
+        self._served: list[str] = []
+        self._refused: set[str] = set()
+
+    async def describe(self) -> ModelInfo:
+        return (self._settled or await aio.on_shared_loop(self._settle())).info()
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Completion:
+        return await aio.on_shared_loop(self._complete(request, aio.from_any_thread(on_delta)))
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._client.close(), aio.shared_loop())
+
+    async def _settle(self) -> ModelConfig:
+        """Ask the server what it serves: most say which program they are, and their context."""
+        async with self._probing:
+            if self._settled is not None:
+                return self._settled
+            cards = await self._model_cards()
+            self._served = [str(card.get("id")) for card in cards]
+            name = self._config.name or (self._served[0] if len(cards) == 1 else None)
+            if name is None:
+                raise ModelError(
+                    f"{self._label} needs a model name (--model). {suggest('', self._served)}"
+                )
+            only = cards[0] if len(cards) == 1 else {}
+            card = next((card for card in cards if card.get("id") == name), only)
+            self._is_llamacpp = card.get("owned_by") == "llamacpp"
+            meta = (card.get("meta") or {}) if self._is_llamacpp else {}
+            self._settled = self._config.settled(
+                name,
+                context_length=card.get("max_model_len") or meta.get("n_ctx"),
+                parameters=meta.get("n_params"),
+            )
+            return self._settled
+
+    async def _model_cards(self) -> list[dict[str, Any]]:
+        client = self._client.with_options(timeout=min(self._config.timeout, 30))
+        for attempt in range(self._config.retries + 1):
+            await asyncio.sleep(_backoff(attempt))
+            try:
+                listing = await client.get("/models", cast_to=object, options={"max_retries": 0})
+            except openai.APIConnectionError as error:
+                failure: openai.APIError = error
+                continue
+            except openai.APIStatusError as error:
+                if error.status_code != 503:
+                    return []  # not every server has the route
+                failure = error  # still loading
+                continue
+            except ValueError:
+                return []
+            cards = listing.get("data") if isinstance(listing, dict) else None
+            return [card for card in cards or [] if isinstance(card, dict)]
+        if isinstance(failure, openai.APIStatusError) and self._config.name:
+            return []
+        raise self._failure(failure)
+
+    async def _complete(self, request: Request, on_delta: OnDelta | None) -> Completion:
+        config = await self._settle()
+        broken = 0
+        async with self._slots:
+            while True:
+                body = self._body(config, request, stream=on_delta is not None)
+                try:
+                    # Read time-outs never fire on a server that trickles, so cap the whole call.
+                    async with asyncio.timeout(config.timeout * (config.retries + 1) + 1):
+                        completion = await self._send(body, request.prefill, on_delta)
+                except (BrokenReplyError, httpx2.TransportError) as error:
+                    broken += 1
+                    if broken > config.retries:
+                        raise self._failure(error) from error
+                    await asyncio.sleep(_backoff(broken))
+                    on_delta = None  # the listener has seen a part that is now void
+                except (openai.APIError, TimeoutError) as error:
+                    if not self._drop_refused(error, body):
+                        raise self._failure(error) from error
+                else:
+                    if not self._is_llamacpp:
+                        check_not_truncated(request, completion)
+                    return completion
+
+    def _body(self, config: ModelConfig, request: Request, stream: bool) -> dict[str, Any]:
+        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        body: dict[str, Any] = {
+            "model": config.name,
+            "messages": request.messages,
+            limit: request.max_tokens or config.max_tokens,
+            "temperature": (config.temperature or 0) + request.heat,
+            "frequency_penalty": request.heat or None,
+            "top_p": config.top_p,
+            "top_k": config.top_k,
+            "seed": request.seed,
+        }
+        if stream:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        thinking = False if request.prefill is not None else config.thinking
+        if thinking is not None:
+            body["chat_template_kwargs"] = {"enable_thinking": thinking}
+        if request.schema is not None:
+            schema = {"name": "observation", "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return {k: v for k, v in body.items() if v is not None and k not in self._refused}
+
+    async def _send(
+        self, body: dict[str, Any], prefill: str | None, on_delta: OnDelta | None
+    ) -> Completion:
+        route = "/chat/completions"
+        if prefill is not None and self._is_llamacpp:
+            route, body = "/completions", await self._as_raw_prompt(body, prefill)
+        elif prefill is not None:  # as vLLM and SGLang take it
+            body = body | {
+                "messages": [*body["messages"], {"role": "assistant", "content": prefill}],
+                "continue_final_message": True,
+                "add_generation_prompt": False,
+            }
+        reply = Assembler(on_delta)
+        try:
+            if on_delta is None:
+                reply.add(await self._client.post(route, body=body, cast_to=object))
+                return reply.completion(streamed=False)
+            chunks = await self._client.post(
+                route, body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+            )
+            async with chunks:
+                try:
+                    async for chunk in chunks:
+                        reply.add(chunk)
+                except openai.APIError as error:
+                    raise BrokenReplyError(error.message) from error
+            return reply.completion(streamed=True)
+        except ValueError as error:
+            raise BrokenReplyError(f"its reply is not JSON ({error})") from error
+
+    async def _as_raw_prompt(self, body: dict[str, Any], prefill: str) -> dict[str, Any]:
+        """llama.cpp's chat route trims and parses a reply; its text route keeps every byte."""
+        chat = {key: body[key] for key in body.keys() & {"model", "messages", *_NONSTANDARD}}
+        rendered = await self._client.post(
+            f"{self._root}/apply-template", body=chat, cast_to=dict[str, Any]
+        )
+        raw = {key: body[key] for key in body.keys() - {"messages", "response_format"}}
+        if "response_format" in body:
+            raw["json_schema"] = body["response_format"]["json_schema"]["schema"]
+        return raw | {"prompt": rendered["prompt"] + prefill}
+
+    def _drop_refused(self, error: Exception, body: Mapping[str, Any]) -> bool:
+        """Hosted APIs refuse fields that they do not know. Stop sending those."""
+        if not isinstance(error, openai.APIStatusError) or error.status_code not in (400, 422):
+            return False
+        text = error.response.text
+        if is_overflow(text):
+            return False
+        refused = {key for key in _OPTIONAL if key in body and re.search(rf"\b{key}\b", text)}
+        if (
+            "max_tokens" in body
+            and "max_completion_tokens" in text
+            and "unsupported" in text.lower()
+        ):
+            refused.add("max_tokens")
+        if "response_format" in body and re.search("schema|grammar", text, re.IGNORECASE):
+            refused.add("response_format")
+        if not refused and re.search("unknown|unrecogni[sz]ed|extra|unexpected", text.lower()):
+            refused = body.keys() & set(_NONSTANDARD)
+        self._refused |= refused
+        return bool(refused)
+
+    def _failure(self, error: Exception) -> ModelError | ContextOverflowError:
+        if isinstance(error, openai.APITimeoutError | httpx2.TimeoutException | TimeoutError):
+            return ModelError(f"{self._label} did not answer within {self._config.timeout:g} s.")
+        if isinstance(error, openai.APIConnectionError):
+            return ModelError(f"{self._label} cannot be reached: {error.__cause__ or error}")
+        if not isinstance(error, openai.APIStatusError):
+            if is_overflow(str(error)):
+                return ContextOverflowError(str(error))
+            return ModelError(f"{self._label} failed: {error or type(error).__name__}.")
+        body = error.body
+        detail = str(body.get("message", body) if isinstance(body, dict) else body)[:500]
+        if error.status_code != 429 and is_overflow(detail):
+            return ContextOverflowError(detail)
+        hint = ""
+        if error.status_code in (401, 403):
+            hint = " Put the key in NEXTSTATE_API_KEY."
+        elif error.status_code == 404 and not self._served:
+            hint = " Check the model's name, and that the base URL ends in /v1."
+        elif error.status_code == 404 and self._config.name not in self._served:
+            hint = " " + suggest(self._config.name or "", self._served)
+        return ModelError(f"{self._label} answered {error.status_code}: {detail}{hint}")
+
+
+def _host(config: ModelConfig) -> str:
+    """The server's URL without any password in it."""
+    return re.sub(r"//[^/]*@", "//", config.base_url or "")
+
+
+def _unix_client(socket: str) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(transport=httpx2.AsyncHTTPTransport(uds=socket), trust_env=False)
+
+
+def _backoff(attempt: int) -> float:
+    return min(0.25 * 2.0**attempt, 8.0) if attempt else 0.0

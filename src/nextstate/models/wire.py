@@ -1,0 +1,90 @@
+"""Reading what OpenAI-compatible servers send back, in all their dialects."""
+
+import re
+from typing import Any
+
+from nextstate.core.errors import ContextOverflowError, brief
+from nextstate.models.base import Completion, OnDelta, Request
+
+_OVERFLOW = re.compile(
+    "maximum context length"  # vLLM, OpenAI
+    "|maximum allowed length|longer than the (model's context|maximum model) length"  # SGLang
+    "|exceeds the available context size"  # llama.cpp
+    "|exceeds the context window|context_length_exceeded|prompt is too long"  # hosted APIs
+)
+_WORD = re.compile(r"[A-Za-z]+|[0-9]+")
+
+
+class BrokenReplyError(Exception):
+    """The server answered 200, and then did not deliver a completion."""
+
+
+def is_overflow(message: str) -> bool:
+    return _OVERFLOW.search(message) is not None
+
+
+def check_not_truncated(request: Request, completion: Completion) -> None:
+    """Ollama cuts a long prompt without a word; only its token count shows it.
+
+    No tokenizer spends much under one token a word, and no context is under 500 tokens, so a
+    count between those two means that part of the prompt was not read.
+    """
+    read = completion.prompt_tokens
+    if read < 500 or sum(len(message["content"]) for message in request.messages) < 4 * read:
+        return
+    words = sum(len(_WORD.findall(message["content"])) for message in request.messages)
+    if read < 0.9 * words:
+        raise ContextOverflowError(
+            f"The server read only {read:,} tokens of a prompt of {words:,} words. "
+            "Raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama)."
+        )
+
+
+class Assembler:
+    """Builds a completion from a whole reply, or from the chunks of a stream."""
+
+    def __init__(self, on_delta: OnDelta | None) -> None:
+        self._on_delta = on_delta
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._finish_reason: str | None = None
+        self._usage: dict[str, Any] = {}
+
+    def add(self, chunk: Any) -> None:
+        try:
+            self._usage = dict(chunk.get("usage") or self._usage)
+            for choice in chunk["choices"][:1]:
+                self._add_choice(choice)
+        except (AttributeError, KeyError, TypeError):
+            raise BrokenReplyError(f"its reply is not a completion: {brief(chunk, 200)}") from None
+
+    def _add_choice(self, choice: dict[str, Any]) -> None:
+        message = choice.get("message") or choice.get("delta") or {}
+        text = message.get("content") or choice.get("text") or ""
+        if isinstance(text, list):
+            text = "".join(part.get("text", "") for part in text)
+        reasoning = message.get("reasoning") or message.get("reasoning_content") or ""
+        if not isinstance(text, str) or not isinstance(reasoning, str):
+            raise TypeError
+        self._text.append(text)
+        self._reasoning.append(reasoning)
+        if message.get("tool_calls"):
+            self._finish_reason = "tool_calls"
+        self._finish_reason = self._finish_reason or choice.get("finish_reason")
+        if self._on_delta is not None and (text or reasoning):
+            self._on_delta(text, reasoning)
+
+    def completion(self, streamed: bool) -> Completion:
+        if not self._text:
+            raise BrokenReplyError("its reply has no choices")
+        if streamed and self._finish_reason is None:
+            raise BrokenReplyError("the stream broke off")
+        details = self._usage.get("prompt_tokens_details") or {}
+        return Completion(
+            text="".join(self._text),
+            reasoning="".join(self._reasoning),
+            finish_reason=self._finish_reason or "stop",
+            prompt_tokens=self._usage.get("prompt_tokens") or 0,
+            completion_tokens=self._usage.get("completion_tokens") or 0,
+            cached_tokens=details.get("cached_tokens") or 0,
+        )

@@ -1,0 +1,53 @@
+"""The child process that runs llama.cpp.
+
+It reads its settings from the first line of stdin, and exits when stdin closes, so it cannot
+outlive its parent. It is run as a script and imports nothing of nextstate, to start quickly.
+"""
+
+import json
+import os
+import shutil
+import sys
+
+# When the last DRAFT_MATCH tokens occurred before, the DRAFT_LENGTH that followed are drafted.
+DRAFT_MATCH = 4
+DRAFT_LENGTH = 8
+
+
+def serve() -> None:
+    import psutil
+    import xllamacpp
+
+    settings = json.loads(sys.stdin.readline())
+    ready = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    params = xllamacpp.CommonParams()
+    params.model.path = settings["path"]
+    params.hostnames = [settings["socket"]]
+    params.api_keys = [settings["key"]]
+    params.ui = False
+    params.endpoint_slots = False
+    params.warmup = False
+    params.verbosity = 1
+    params.n_parallel = settings["slots"]
+    params.n_ctx = settings["slots"] * settings["context_length"]
+    if not any(device["type"] for device in xllamacpp.get_device_info()):
+        params.flash_attn_type = 0
+    params.cache_ram_mib = 2048
+    if hasattr(os, "sched_getaffinity"):  # llama.cpp counts cores that it may not be allowed
+        cores = min(len(os.sched_getaffinity(0)), psutil.cpu_count(logical=False) or 1)
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
+    if settings["drafts"]:
+        kinds = xllamacpp.common_speculative_type
+        params.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        params.speculative.ngram_simple.size_n = DRAFT_MATCH
+        params.speculative.ngram_simple.size_m = DRAFT_LENGTH
+    server = xllamacpp.Server(params)
+    print(server.listening_address, file=ready, flush=True)
+    sys.stdin.read()
+    shutil.rmtree(os.path.dirname(settings["socket"]), ignore_errors=True)  # noqa: PTH120
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    serve()

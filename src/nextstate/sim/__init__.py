@@ -1,0 +1,1 @@
+"""The simulator: worlds, episodes, and the responders that answer their steps."""

@@ -1,0 +1,116 @@
+"""One run of an agent in a simulated world."""
+
+import copy
+import uuid
+from dataclasses import replace
+from typing import Any, Self
+
+from nextstate.core import aio
+from nextstate.core.env import Observation
+from nextstate.core.errors import EpisodeEndedError
+from nextstate.core.trajectory import Action, Trajectory
+from nextstate.models.config import STARTER
+from nextstate.sim.simulator import Simulator
+from nextstate.sim.state import OnDraft, State
+
+
+class Episode:
+    """A simulated `Env`. Get one from `World.episode`.
+
+    A step that raises leaves the episode as it was. Steps sent at once run in the order sent.
+    """
+
+    def __init__(self, simulator: Simulator, state: State, seed: int, max_turns: int | None):
+        self._simulator = simulator
+        self._state = state
+        self._seed = seed
+        self._max_turns = max_turns
+        self._id = f"{simulator.spec.domain.name}-{uuid.uuid4().hex[:12]}"
+        self._closed = False
+        self._turnstile = aio.Turnstile()
+
+    @property
+    def initial(self) -> Observation:
+        """What the agent sees first: a prompt, a screen, or nothing."""
+        return Observation(
+            self._simulator.spec.context.initial_observation, False, "state", None, 1.0
+        )
+
+    @property
+    def end_reason(self) -> str | None:
+        """None while the episode runs; then `max_turns` or `closed`."""
+        return self._ended(self._state) or ("closed" if self._closed else None)
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """A copy of the world's `data`, as this episode's handlers have left it."""
+        return copy.deepcopy(self._state.data)
+
+    @property
+    def trajectory(self) -> Trajectory:
+        """A copy of what has happened so far."""
+        spec = self._simulator.spec
+        model = spec.model.name or (None if spec.model.base_url else STARTER)
+        return Trajectory(
+            id=self._id,
+            domain=spec.domain.name,
+            context=spec.context,
+            turns=list(self._state.turns),
+            meta={"seed": self._seed, "model": model, "end_reason": self.end_reason},
+        ).model_copy(deep=True)
+
+    def step(self, action: Action, *, on_draft: OnDraft | None = None) -> Observation:
+        """Take an action. `on_draft` sees a model's observation while it is being written."""
+        return aio.run(self.astep(action, on_draft=on_draft))
+
+    def peek(self, action: Action, *, on_draft: OnDraft | None = None) -> Observation:
+        """What `step` would return, with nothing changed."""
+        return aio.run(self.apeek(action, on_draft=on_draft))
+
+    async def astep(self, action: Action, *, on_draft: OnDraft | None = None) -> Observation:
+        async with self._turnstile.turn():
+            observation, self._state = await self._advance(action, on_draft)
+        return observation
+
+    async def apeek(self, action: Action, *, on_draft: OnDraft | None = None) -> Observation:
+        return (await self._advance(action, on_draft))[0]
+
+    def fork(self) -> "Episode":
+        """An independent copy. It keeps the seed, so the same actions meet the same faults."""
+        return Episode(self._simulator, self._state, self._seed, self._max_turns)
+
+    def close(self) -> None:
+        self._closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Episode {self._id}, {len(self._state.turns)} turns>"
+
+    async def _advance(self, action: Action, on_draft: OnDraft | None) -> tuple[Observation, State]:
+        if self.end_reason is not None:
+            raise EpisodeEndedError(f"The episode has ended ({self.end_reason}). Start another.")
+        observation, state = await self._simulator.advance(
+            self._state, action, self._seed, on_draft
+        )
+        return replace(
+            observation,
+            done=self._ended(state) is not None,
+            structured=copy.deepcopy(observation.structured),
+            meta=copy.deepcopy(observation.meta),
+        ), state
+
+    def _ended(self, state: State) -> str | None:
+        if self._max_turns is not None and len(state.turns) >= self._max_turns:
+            return "max_turns"
+        return None

@@ -1,0 +1,185 @@
+"""Failures injected in code, so that they follow from the seed and not from the model."""
+
+import asyncio
+import hashlib
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from nextstate.core.env import Observation
+from nextstate.core.jsonio import dumps, json_or
+from nextstate.core.validation import Record
+from nextstate.domains.base import Call, Domain
+from nextstate.sim.state import Pages, Step
+
+Kind = Literal[
+    "timeout",
+    "rate_limit",
+    "server_error",
+    "permission_denied",
+    "network_error",
+    "disk_full",
+    "partial_write",
+    "truncated",
+    "paginated",
+    "malformed",
+    "latency",
+    "custom",
+]
+_SPOILERS = ("truncated", "paginated", "malformed")
+
+
+class Fault(Record):
+    kind: Kind = "custom"
+    tool: str = "*"
+    match: str | dict[str, Any] | None = None
+    probability: float = Field(default=1.0, ge=0, le=1)
+    nth: list[Annotated[int, Field(ge=1)]] | None = None
+    times: int | None = Field(default=None, ge=1)
+    text: str | None = None
+    seconds: float | None = Field(default=None, ge=0, le=3600)
+    limit: int | None = Field(default=None, ge=1)
+
+    @field_validator("nth", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return value if value is None or isinstance(value, list | tuple) else [value]
+
+    @field_validator("match")
+    @classmethod
+    def _compiles(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            try:
+                re.compile(value)
+            except re.error as error:
+                raise ValueError(f"{value!r} is not a regular expression: {error}.") from None
+        return value
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.kind == "custom" and self.text is None:
+            raise ValueError("a fault needs a 'kind', or a 'text' of its own.")
+        if self.text is not None and self.kind in (*_SPOILERS, "latency"):
+            raise ValueError(f"a {self.kind} fault keeps the real result, so it takes no 'text'.")
+        return self
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the action fails outright, and so has no effect."""
+        return self.kind not in (*_SPOILERS, "latency", "partial_write")
+
+    def matches(self, call: Call) -> bool:
+        if not fnmatchcase(call.name, self.tool):
+            return False
+        if isinstance(self.match, str):
+            return re.search(self.match, str(call.arguments.get("command", call.text))) is not None
+        return all(
+            key in call.arguments and _fits(call.arguments[key], wanted)
+            for key, wanted in (self.match or {}).items()
+        )
+
+
+def _fits(value: Any, wanted: Any) -> bool:
+    if value == wanted:
+        return True
+    return isinstance(wanted, str) and isinstance(value, str) and fnmatchcase(value, wanted)
+
+
+class Injector:
+    def __init__(self, domain: Domain, faults: Sequence[Fault]) -> None:
+        self._domain = domain
+        self._faults = faults
+
+    async def strike(self, step: Step) -> Fault | None:
+        """Count the call, wait out any delay, and return the first fault that strikes it."""
+        if not self._faults:
+            return None
+        counts = list(step.state.fault_counts or [(0, 0)] * len(self._faults))
+        struck: Fault | None = None
+        for index, fault in enumerate(self._faults):
+            if not fault.matches(step.call):
+                continue
+            calls, strikes = counts[index][0] + 1, counts[index][1]
+            is_free = fault.kind == "latency" or struck is None or struck.kind == "latency"
+            if (
+                is_free
+                and (fault.nth is None or calls in fault.nth)
+                and (fault.times is None or strikes < fault.times)
+                and random.Random(f"{step.seed}:{index}:{calls}").random() < fault.probability
+            ):
+                strikes += 1
+                struck = struck if fault.kind == "latency" and struck else fault
+                delay = 1.0 if fault.seconds is None and fault.kind == "latency" else fault.seconds
+                if delay:
+                    await asyncio.sleep(delay)
+            counts[index] = calls, strikes
+        step.update(fault_counts=tuple(counts))
+        return struck
+
+    def failure(self, step: Step, fault: Fault) -> Observation:
+        if fault.text is None:
+            text = self._domain.failure(fault.kind, step.action, step.state.screen)
+        else:
+            text = self._domain.frame_error(fault.text, step.action, step.state.screen)
+        return Observation(text, True, "fault", meta={"fault": fault.kind})
+
+    def spoil(self, step: Step, fault: Fault, real: Observation, screen: str) -> Observation:
+        """What the agent sees of an action that did take effect."""
+        meta = {**real.meta, "fault": fault.kind}
+        if fault.kind == "latency":
+            return replace(real, meta=meta)
+        output = self._domain.unframe(real.text, step.action, screen)
+        if real.is_error or not output:
+            return real
+        if fault.kind == "paginated":
+            items, is_json = _items(output)
+            size = fault.limit or max(1, (len(items) + 2) // 3)
+            text = self._page(step, Pages("", items, size, is_json))
+        elif fault.kind == "truncated":
+            kept = min(fault.limit or len(output) // 2, len(output))
+            cut = f"\n[output truncated: {len(output) - kept} more characters]"
+            text = output[:kept] + cut if kept < len(output) else output
+        else:
+            text = _garbled(output, random.Random(f"{step.seed}:{len(step.state.turns)}"))
+        if text == output:
+            return real
+        text = self._domain.frame(text, step.action, screen)
+        return replace(real, text=text, source="fault", structured=None, meta=meta)
+
+    def next_page(self, step: Step) -> Observation | None:
+        """The next page of a paginated result, if that is what the action asks for."""
+        pages = step.state.pages
+        if pages is None or not self._domain.turns_page(step.action, pages.cursor):
+            return None
+        text = self._domain.frame_page(self._page(step, pages), step.state.screen)
+        return Observation(text, False, "fault", meta={"fault": "paginated"})
+
+    def _page(self, step: Step, pages: Pages) -> str:
+        shown, left = pages.items[: pages.size], pages.items[pages.size :]
+        text = f"[{', '.join(shown)}]" if pages.is_json else "\n".join(shown)
+        if not left:
+            step.update(pages=None)
+            return text
+        cursor = hashlib.sha256(f"{step.seed}:{len(step.state.turns)}".encode()).hexdigest()[:8]
+        step.update(pages=replace(pages, cursor=cursor, items=left))
+        return f"{text}\n{self._domain.page_note(len(left), cursor)}"
+
+
+def _items(output: str) -> tuple[tuple[str, ...], bool]:
+    """The units that a result is paged in: a JSON list's items, or else lines."""
+    value = json_or(output)
+    if isinstance(value, list):
+        return tuple(map(dumps, value)), True
+    text = dumps(value, indent=2) if isinstance(value, dict) else output.removesuffix("\n")
+    return tuple(text.split("\n")), False
+
+
+def _garbled(output: str, rng: random.Random) -> str:
+    """The output with a stretch corrupted and its end lost, so that JSON no longer parses."""
+    start = rng.randint(len(output) // 4, len(output) // 2)
+    return f"{output[:start]}\ufffd\x1a\ufffd{output[start + 3 : -1]}"

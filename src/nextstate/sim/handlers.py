@@ -1,0 +1,70 @@
+"""Tools that the user's own Python functions answer."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from nextstate.core import aio
+from nextstate.core.env import Observation
+from nextstate.core.errors import HandlerError, ToolError
+from nextstate.core.jsonio import dumps, json_or
+from nextstate.domains.base import Domain
+from nextstate.domains.toolbox import Toolbox
+from nextstate.sim.state import Step
+
+Handler = Callable[[dict[str, Any], dict[str, Any]], Any]
+
+
+class Handlers:
+    def __init__(self, domain: Domain, handlers: Mapping[str, Handler], tools: Toolbox) -> None:
+        self._domain = domain
+        self._handlers = handlers
+        self._tools = tools
+
+    async def respond(self, step: Step) -> Observation | None:
+        name = step.call.name
+        handler = self._handlers.get(name)
+        if handler is None:
+            return None
+        arguments, data = _copy([dict(step.call.arguments), step.state.data])
+        try:
+            if inspect.iscoroutinefunction(handler):
+                result = handler(arguments, data)
+            else:
+                result = await aio.offload(handler, arguments, data)
+            if inspect.isawaitable(result):
+                result = await result
+        except ToolError as error:
+            text = self._domain.frame_error(str(error), step.action, step.state.screen)
+            return Observation(text, True, "handler")
+        except Exception as error:
+            raise HandlerError(
+                f"The handler of {name!r} raised {type(error).__name__}: {error}. "
+                "To give the agent an error, raise nextstate.ToolError."
+            ) from error
+        try:
+            result, data = _copy([result, data])
+        except (TypeError, ValueError, RecursionError) as error:
+            raise HandlerError(
+                f"The handler of {name!r} returned or stored a value that is not JSON: {error}."
+            ) from error
+        step.update(data=data)
+        return self._observation(step, result)
+
+    def _observation(self, step: Step, result: Any) -> Observation:
+        text = result if isinstance(result, str) else "" if result is None else dumps(result)
+        structured = result if isinstance(result, dict | list) else None
+        tool = self._tools.get(step.call.name)
+        if tool is not None and tool.output is not None:
+            structured = json_or(text, text)
+            if problem := tool.output.problem(structured):
+                raise HandlerError(
+                    f"The handler of {tool.name!r} broke the tool's output schema: {problem}."
+                )
+        text = self._domain.frame(text, step.action, step.state.screen)
+        return Observation(text, False, "handler", structured)
+
+
+def _copy(value: Any) -> Any:
+    return json.loads(json.dumps(value, allow_nan=False))

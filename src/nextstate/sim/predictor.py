@@ -1,0 +1,258 @@
+"""The responder of last resort: the language model."""
+
+import hashlib
+import re
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nextstate.core.env import Observation
+from nextstate.core.errors import ContextOverflowError, ReplyError, brief
+from nextstate.core.jsonio import dumps, json_or
+from nextstate.core.trajectory import Action
+from nextstate.domains.base import Domain, Example
+from nextstate.domains.toolbox import Schema, Toolbox
+from nextstate.models.base import Completion, Message, Model, ModelInfo, OnDelta, Request
+from nextstate.sim import window as windows
+from nextstate.sim.prompt import OBSERVATION, Prompter, defuse
+from nextstate.sim.reply import BadReplyError, Reply, check_role, draft_of, parse_reply, unfenced
+from nextstate.sim.retrieval import ExampleIndex, shortened
+from nextstate.sim.state import OnDraft, Step
+
+ATTEMPTS = 4
+_ERROR_RESULT = {
+    "type": "object",
+    "properties": {"error": {"type": "string"}},
+    "required": ["error"],
+    "additionalProperties": False,
+}
+_MOST_CHARS_PER_TOKEN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What the model is asked: usually the step's own action, but it can be a part of it."""
+
+    action: Action
+    screen: str
+    notes: Sequence[str] = ()
+    examples: Sequence[Example] = ()
+    schema: dict[str, Any] | None = None
+    """Constrains decoding, where the backend can."""
+    check: Callable[[str], object] | None = None
+    """Raises `BadReplyError` at an observation that will not do."""
+
+
+class Predictor:
+    def __init__(
+        self, model: Model, domain: Domain, prompter: Prompter, tools: Toolbox, index: ExampleIndex
+    ) -> None:
+        self._model = model
+        self._domain = domain
+        self._prompter = prompter
+        self._tools = tools
+        self._index = index
+
+    async def respond(self, step: Step) -> Observation:
+        guided = (await self._model.describe()).guided
+        recorded = self._index.nearest(step.call, step.state.screen, 1 if guided else 3)
+        examples = [shortened(turn.example) for turn in recorded]
+        question = Question(step.action, step.state.screen, step.notes, examples)
+        tool = self._tools.get(step.call.name)
+        # A small model left free to fail does so at random, so it follows the nearest example.
+        may_fail = not guided or bool(recorded and recorded[0].is_error)
+        if tool is not None and tool.output is not None:
+            return await self._structured(step, question, tool.output, may_fail)
+        if not may_fail:
+            question = replace(question, schema=self._index.shape(step.call))
+        return await self.ask(step, question)
+
+    async def _structured(
+        self, step: Step, question: Question, output: Schema, may_fail: bool
+    ) -> Observation:
+        def read(text: str) -> Observation:
+            value = json_or(unfenced(text))
+            problem = output.problem(value) if value is not None else "it is not JSON"
+            if problem is None:
+                return Observation(unfenced(text), False, structured=value)
+            if Schema(_ERROR_RESULT).problem(value) is None:
+                return Observation(value["error"], True)
+            if value is None and self._domain.is_error(step.action, text):
+                return Observation(text, True)
+            raise BadReplyError(f"did not satisfy the tool's output schema: {problem}")
+
+        schema, notes = output.value, list(question.notes)
+        if may_fail:
+            definitions = {key: schema[key] for key in schema.keys() & {"$defs", "definitions"}}
+            schema = {**definitions, "anyOf": [schema, _ERROR_RESULT]}
+            notes.append(
+                "The result is JSON that satisfies the tool's outputSchema or, if the call fails, "
+                '{"error": "the message"}.'
+            )
+        answer = await self.ask(step, replace(question, notes=notes, schema=schema, check=read))
+        result = read(answer.text)
+        return replace(
+            answer, text=result.text, is_error=result.is_error, structured=result.structured
+        )
+
+    async def ask(self, step: Step, question: Question) -> Observation:
+        """Ask until a reply is usable, a bounded number of times."""
+        info = await self._model.describe()
+        opening = self._domain.opening(question.action, question.screen) if info.guided else ""
+        notes, budget = question.notes, _first_budget(question)
+        for attempt in range(ATTEMPTS):
+            request = Request(
+                [],
+                seed=_seed(step, attempt),
+                prefill=OBSERVATION + defuse(opening) if info.guided else None,
+                schema=question.schema,
+                heat=0.2 * attempt if info.guided else 0.0,
+                max_tokens=budget if info.guided and budget < info.max_tokens else None,
+            )
+            listener = _listener(step.on_draft, opening, info.guided)
+            completion, meta = await self._complete(step, question, request, info, listener)
+            try:
+                reply = self._read(step, question, completion, info, opening)
+            except BadReplyError as error:
+                problem = str(error)
+                if completion.finish_reason == "length" and not _loops(completion.text):
+                    budget *= 3
+                if not info.guided:
+                    correction = f"An earlier reply to this turn {problem}, and was discarded."
+                    question = replace(question, notes=[*notes, correction])
+                continue
+            if reply.reasoning:
+                meta["reasoning"] = reply.reasoning
+            if attempt:
+                meta["attempts"] = attempt + 1
+            is_error = self._domain.is_error(question.action, reply.text)
+            return Observation(reply.text, is_error, "model", meta=meta)
+        hint = " Raise max_tokens, or use a stronger model." if "token limit" in problem else ""
+        raise ReplyError(
+            f"{info.name} gave no usable observation in {ATTEMPTS} attempts. The last reply "
+            f"{problem}: {brief(completion.text, 200)}.{hint}"
+        )
+
+    def _read(
+        self, step: Step, question: Question, completion: Completion, info: ModelInfo, opening: str
+    ) -> Reply:
+        reply = parse_reply(completion, prefilled=info.guided, thinking=info.thinking)
+        call = self._domain.call(question.action)
+        command = str(call.arguments.get("command", question.action))
+        try:
+            check_role(reply, question.action, command, "")
+        except BadReplyError:  # only now is it worth gathering what the environment holds
+            check_role(reply, question.action, command, _known_text(step, question))
+        if not reply.text.startswith(opening):
+            reply = replace(reply, text=opening + reply.text)
+        if self._domain.oversteps(question.action, question.screen, reply.text):
+            raise BadReplyError("took the agent's role")
+        if question.check is not None:
+            question.check(reply.text)
+        return reply
+
+    async def _complete(
+        self,
+        step: Step,
+        question: Question,
+        request: Request,
+        info: ModelInfo,
+        listener: OnDelta | None,
+    ) -> tuple[Completion, dict[str, Any]]:
+        """Call the model with as much of the history as fits."""
+        history, window = step.state.history, step.state.window
+        preamble, examples = self._prompter.preamble(info.guided), question.examples
+        while True:
+            tail = self._prompter.question(
+                len(history) + 1,
+                question.action,
+                question.screen,
+                guided=info.guided,
+                examples=examples,
+                notes=question.notes,
+            )
+            fixed = _size([*preamble, *tail])
+            if examples and fixed > windows.capacity(window, info):
+                examples = examples[:-1]
+                continue
+            if info.context_length and fixed > _MOST_CHARS_PER_TOKEN * info.context_length:
+                raise _too_long(f"It has {fixed:,} characters, for {info.context_length:,} tokens.")
+            shown = [windows.clipped(exchange, info) for exchange in history[window.start :]]
+            window = windows.fit(window, shown, fixed, info)
+            shown = shown[len(shown) - (len(history) - window.start) :]
+            messages = [*preamble, *(m for e in shown for m in (e.user, e.assistant)), *tail]
+            try:
+                completion = await self._model.complete(
+                    replace(request, messages=messages), listener
+                )
+            except ContextOverflowError as error:
+                if not shown and not examples:
+                    raise _too_long(str(error)) from error
+                window = windows.after_overflow(window, _size(messages))
+                continue
+            step.update(
+                window=windows.calibrated(window, _size(messages), completion.prompt_tokens)
+            )
+            meta = _usage(completion)
+            if window.start:
+                meta["trimmed_turns"] = window.start
+            if clipped := sum(a != b for a, b in zip(shown, history[window.start :], strict=True)):
+                meta["clipped_turns"] = clipped
+            return completion, meta
+
+
+def _first_budget(question: Question) -> int:
+    """Small models fall into loops. A cap near the likely length makes that cheap to find out."""
+    likely = [question.screen, *question.notes, *(e.observation for e in question.examples)]
+    return 160 + max(map(len, likely))
+
+
+def _loops(text: str) -> bool:
+    end = re.sub(r"\d+", "0", text)[-400:].encode(errors="replace")
+    return len(zlib.compress(end)) < 0.3 * len(end)
+
+
+def _size(messages: Sequence[Message]) -> int:
+    return sum(len(message["content"]) for message in messages)
+
+
+def _too_long(detail: str) -> ContextOverflowError:
+    return ContextOverflowError(
+        f"The prompt does not fit the model's context even with no history. {detail}"
+    )
+
+
+def _usage(completion: Completion) -> dict[str, Any]:
+    if not completion.prompt_tokens:
+        return {}
+    tokens = {
+        "prompt": completion.prompt_tokens,
+        "cached": completion.cached_tokens,
+        "completion": completion.completion_tokens,
+    }
+    return {"tokens": tokens}
+
+
+def _seed(step: Step, attempt: int) -> int:
+    digest = hashlib.sha256(f"{step.seed}:{len(step.state.turns)}:{attempt}".encode()).digest()
+    return int.from_bytes(digest[:4]) >> 1
+
+
+def _known_text(step: Step, question: Question) -> str:
+    past = (part for turn in step.state.turns for part in (dumps(turn.action), turn.observation))
+    examples = (example.observation for example in question.examples)
+    return "\n".join([dumps(question.action), question.screen, *question.notes, *past, *examples])
+
+
+def _listener(on_draft: OnDraft | None, opening: str, prefilled: bool) -> OnDelta | None:
+    if on_draft is None:
+        return None
+    text, reasoning = opening, ""
+
+    def on_delta(more_text: str, more_reasoning: str) -> None:
+        nonlocal text, reasoning
+        text, reasoning = text + more_text, reasoning + more_reasoning
+        on_draft(draft_of(text, reasoning, prefilled=prefilled))
+
+    return on_delta

@@ -1,0 +1,157 @@
+"""The one place where an episode becomes chat messages.
+
+The markers are those that Qwen-AgentWorld was trained on.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from nextstate.core.jsonio import dumps
+from nextstate.core.trajectory import Action, Context
+from nextstate.domains.base import Domain, Example
+from nextstate.models.base import Message
+from nextstate.sim.state import Exchange
+
+OBSERVATION = "**Environment Observation:**\n"
+OPEN_TAG, CLOSE_TAG = "<predicted_observation>", "</predicted_observation>"
+REMINDER = (
+    "You are the environment, not the agent. Reason about what this action does, then give its "
+    f"observation, and nothing else, inside {OPEN_TAG}{CLOSE_TAG}."
+)
+
+_HEADINGS = {
+    "description": "This environment",
+    "tool_definitions": "Action Space",
+    "initial_state": "Initial State",
+    "demonstrations": "Demonstrations",
+    "instruction": "Simulation Instruction",
+}
+_SLOT = re.compile(r"\{(" + "|".join(_HEADINGS) + r")\}")
+_CONTROL_TOKEN = re.compile(r"<(?=\|[\w.-]+\|>)")
+
+
+def defuse(text: str) -> str:
+    """Keep text such as `<|im_end|>` from being read as the chat template's own token."""
+    return _CONTROL_TOKEN.sub("<\u200b", text) if "<|" in text else text
+
+
+def restore(text: str) -> str:
+    return text.replace("<\u200b|", "<|")
+
+
+def message(role: str, content: str) -> Message:
+    return {"role": role, "content": defuse(content)}
+
+
+class Prompter:
+    """Everything before the current action is the same from step to step, so servers cache it."""
+
+    def __init__(
+        self,
+        domain: Domain,
+        context: Context,
+        template: str | None = None,
+        demonstrations: Sequence[Example] = (),
+    ) -> None:
+        self._domain = domain
+        self._context = context
+        self._template = template
+        self._demonstrations = demonstrations
+
+    def exchange(self, turn: int, action: Action, screen: str, observation: str) -> Exchange:
+        return Exchange(
+            message("user", self._ask(turn, action, screen)),
+            message("assistant", OBSERVATION + observation),
+        )
+
+    def preamble(self, guided: bool) -> list[Message]:
+        """The messages that precede the history."""
+        return self._guided_preamble if guided else self._tagged_preamble
+
+    def question(
+        self,
+        turn: int,
+        action: Action,
+        screen: str,
+        *,
+        guided: bool,
+        examples: Sequence[Example] = (),
+        notes: Iterable[str] = (),
+    ) -> list[Message]:
+        """The messages that follow the history. `examples` come nearest first."""
+        if guided:
+            asked = "\n\n".join([*notes, self._ask(turn, action, screen)])
+            return [*self._as_turns(examples[::-1]), message("user", asked)]
+        parts = [self._ask(turn, action, screen), *notes]
+        if examples:
+            parts.append("**Similar actions from other episodes, for their format:**")
+            parts.append(self._examples(examples))
+        return [message("user", "\n\n".join([*parts, REMINDER]))]
+
+    @cached_property
+    def _guided_preamble(self) -> list[Message]:
+        system = self._system("\n".join(map(signature, self._context.tools)), "")
+        return [system, *self._as_turns(self._demonstrations)]
+
+    @cached_property
+    def _tagged_preamble(self) -> list[Message]:
+        keys = ("name", "description", "inputSchema", "outputSchema")
+        tools = ({key: tool[key] for key in keys if key in tool} for tool in self._context.tools)
+        return [self._system("\n".join(map(dumps, tools)), self._examples(self._demonstrations))]
+
+    def _system(self, tools: str, demonstrations: str) -> Message:
+        parts = {
+            "description": self._context.description,
+            "tool_definitions": tools,
+            "initial_state": self._context.initial_state,
+            "demonstrations": demonstrations,
+            "instruction": self._context.instruction,
+        }
+        if self._template is None:
+            task = [self._domain.task, parts.pop("description")]
+            text = "# Task Description\n" + "\n\n".join(filter(None, task))
+            parts["tool_definitions"] = f"{self._domain.action_space}\n{tools}".strip()
+        else:
+            # Templates hold literal JSON braces, so only the known slots are filled.
+            text = _SLOT.sub(lambda slot: parts[slot[1]], self._template)
+            for slot in {*_SLOT.findall(self._template), "demonstrations"}:
+                del parts[slot]
+        sections = (f"# {_HEADINGS[slot]}\n{body}" for slot, body in parts.items() if body)
+        return message("system", "\n\n".join([text, *sections]))
+
+    def _ask(self, turn: int, action: Action, screen: str) -> str:
+        heading = f"### Turn {turn}"
+        if self._context.task and self._domain.shows_state(turn):
+            heading += f"\n**Task Instruction:**\n{self._context.task}\n"
+        return self._turn(heading, action, screen, turn)
+
+    def _turn(self, heading: str, action: Action, screen: str, turn: int) -> str:
+        shown = screen and self._domain.shows_state(turn)
+        state = f"**Current State:**\n{screen}\n\n" if shown else ""
+        return f"{heading}\n{state}**Action:**\n{self._domain.render(action)}"
+
+    def _as_turns(self, examples: Sequence[Example]) -> list[Message]:
+        """A small model imitates what it said itself far better than what it was shown."""
+        return [
+            part
+            for example in examples
+            for part in (
+                message("user", self._turn("### Example", example.action, example.screen, 2)),
+                message("assistant", OBSERVATION + example.observation),
+            )
+        ]
+
+    def _examples(self, examples: Sequence[Example]) -> str:
+        return "\n\n".join(
+            f"{self._turn('### Example', e.action, e.screen, 2)}\n{OBSERVATION}{e.observation}"
+            for e in examples
+        )
+
+
+def signature(tool: dict[str, Any]) -> str:
+    """A tool in one line: a small model gains nothing from whole schemas."""
+    arguments = ", ".join((tool.get("inputSchema") or {}).get("properties") or {})
+    summary = re.split(r"(?<=\.)\s|\n", str(tool.get("description") or "").strip())[0]
+    return f"- {tool['name']}({arguments}){': ' if summary else ''}{summary}"

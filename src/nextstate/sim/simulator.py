@@ -1,0 +1,92 @@
+"""One step: from a state and an action to an observation and the next state."""
+
+from dataclasses import replace
+
+from nextstate.core.env import Observation, make_turn
+from nextstate.core.jsonio import copy_action
+from nextstate.domains.tools import ToolDomain
+from nextstate.models.base import Model
+from nextstate.sim.faults import Injector
+from nextstate.sim.handlers import Handlers
+from nextstate.sim.predictor import Predictor
+from nextstate.sim.prompt import Prompter
+from nextstate.sim.records import Records, describe_data
+from nextstate.sim.retrieval import ExampleIndex
+from nextstate.sim.spec import Spec
+from nextstate.sim.state import OnDraft, Responder, State, Step
+from nextstate.sim.window import clip
+
+_MAX_FILES_CHARS = 8000
+
+
+class Simulator:
+    def __init__(self, spec: Spec, model: Model, index: ExampleIndex) -> None:
+        self.spec = spec
+        domain, records = spec.domain, describe_data(spec.data)
+        facts = filter(None, [spec.context.initial_state, records, _describe_files(spec)])
+        context = spec.context.model_copy(update={"initial_state": "\n\n".join(facts)})
+        demonstrations = () if index else domain.demonstrations
+        self._prompter = Prompter(domain, context, spec.template, demonstrations)
+        self._faults = Injector(domain, spec.faults)
+        self._predictor = Predictor(model, domain, self._prompter, spec.tools, index)
+        self._responders: list[Responder] = [
+            Handlers(domain, spec.handlers, spec.tools),
+            Records(spec.data, in_system_prompt=bool(records)),
+        ]
+
+    def start(self) -> State:
+        return State(screen=self.spec.context.initial_observation, data=self.spec.data)
+
+    async def advance(
+        self, state: State, action: object, seed: int, on_draft: OnDraft | None = None
+    ) -> tuple[Observation, State]:
+        parsed = self.spec.domain.parse(copy_action(action))
+        step = Step(parsed, self.spec.domain.call(parsed), state, seed, on_draft)
+        observation = self._faults.next_page(step) or self._refusal(step) or await self._act(step)
+        if observation.source != "model" and "tokens" not in observation.meta:
+            observation = replace(observation, confidence=1.0)
+        step.update(turns=(*state.turns, make_turn(parsed, observation)))
+        return observation, step.state
+
+    def _refusal(self, step: Step) -> Observation | None:
+        """The error that a real server gives for an unknown tool or bad arguments."""
+        domain, tools = self.spec.domain, self.spec.tools
+        if not isinstance(domain, ToolDomain):
+            return None
+        assert isinstance(step.action, dict)
+        name, arguments = step.call.name, step.action["arguments"]
+        if tools and name not in tools:
+            return Observation(domain.unknown_tool(name), True, "validation")
+        problem = tools[name].input.problem(arguments) if tools else None
+        if problem is None and not isinstance(arguments, dict):
+            problem = f"{arguments!r} is not of type 'object'"
+        if problem is None:
+            return None
+        return Observation(domain.bad_arguments(name, clip(problem, 1000)), True, "validation")
+
+    async def _act(self, step: Step) -> Observation:
+        screen = step.state.screen
+        fault = await self._faults.strike(step)
+        if fault is not None and fault.blocks:
+            return self._faults.failure(step, fault)
+        if fault is not None and fault.kind == "partial_write":
+            observation, fault = self._faults.failure(step, fault), None
+        else:
+            observation = await self._answer(step)
+        history = step.state.history
+        exchange = self._prompter.exchange(len(history) + 1, step.action, screen, observation.text)
+        step.update(history=(*history, exchange), screen=observation.text, pages=None)
+        return (
+            observation if fault is None else self._faults.spoil(step, fault, observation, screen)
+        )
+
+    async def _answer(self, step: Step) -> Observation:
+        for responder in self._responders:
+            if (observation := await responder.respond(step)) is not None:
+                return observation
+        return await self._predictor.respond(step)
+
+
+def _describe_files(spec: Spec) -> str:
+    files = (f"{path}:\n{data.decode(errors='replace')}" for path, data in spec.files.items())
+    return clip("\n".join(files), _MAX_FILES_CHARS)

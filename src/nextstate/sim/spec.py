@@ -1,0 +1,248 @@
+"""The world file, and reading everything that it names."""
+
+import json
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator, model_validator
+
+from nextstate.core.errors import InputError, brief
+from nextstate.core.files import read_bytes, read_text, unreadable
+from nextstate.core.jsonio import read_json
+from nextstate.core.plugins import load_reference
+from nextstate.core.trajectory import Context, Trajectory, located_trajectories
+from nextstate.core.validation import Locate, Record, check_format, located, validate
+from nextstate.core.yamlio import read_yaml
+from nextstate.domains.base import Domain
+from nextstate.domains.registry import get_domain
+from nextstate.domains.swe import Swe
+from nextstate.domains.terminal import Terminal
+from nextstate.domains.toolbox import Toolbox, parse_tool, tool_entries
+from nextstate.domains.tools import ToolDomain
+from nextstate.models.config import ModelConfig
+from nextstate.sim.faults import Fault
+from nextstate.sim.handlers import Handler
+
+FORMAT = 1
+HOME = "/app"
+MAX_FOLDER_BYTES = 256 * 2**20
+
+
+class WorldFile(Record):
+    format: int
+    domain: str
+    description: str = ""
+    tools: list[Any] = Field(default_factory=list)
+    read_only: list[str] = Field(default_factory=list)
+    initial_state: str = ""
+    initial_observation: str | None = None
+    data: dict[str, Any] = Field(default_factory=dict)
+    instruction: str = ""
+    task: str = ""
+    examples: list[str] = Field(default_factory=list)
+    template: str | None = None
+    files: Any = None
+    state: bool = True
+    handlers: dict[str, Any] = Field(default_factory=dict)
+    faults: list[Fault] = Field(default_factory=list)
+    model: ModelConfig = Field(default_factory=ModelConfig)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {k: v for k, v in value.items() if v is not None or k not in cls.model_fields}
+
+    @field_validator("tools", "examples", "read_only", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        items = value if isinstance(value, list | tuple) else [value]
+        return [str(item) if isinstance(item, Path) else item for item in items]
+
+    @field_validator("data")
+    @classmethod
+    def _is_json(cls, value: Any) -> Any:
+        try:
+            return json.loads(json.dumps(value, allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"it must hold only JSON values: {error}.") from None
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A world file with everything that it names read in and checked."""
+
+    domain: Domain
+    context: Context
+    tools: Toolbox
+    data: dict[str, Any]
+    examples: Sequence[Trajectory]
+    template: str | None
+    files: Mapping[str, bytes]
+    state: bool
+    handlers: Mapping[str, Handler]
+    faults: Sequence[Fault]
+    model: ModelConfig
+
+
+def load_spec(value: Any, folder: Path, locate: Locate) -> Spec:
+    check_format(value, FORMAT, locate)
+    file = validate(WorldFile, value, locate)
+    with located(locate(["domain"])):
+        domain = get_domain(file.domain, folder)
+    examples: list[Trajectory] = []
+    for index, name in enumerate(file.examples):
+        with located(locate(["examples", index])):
+            examples += read_examples(folder / name, domain)
+    tools = _toolbox(file, domain, folder, locate)
+    for index, pattern in enumerate(file.read_only):
+        with located(locate(["read_only", index])):
+            if "*" not in pattern:
+                tools.check_pattern(pattern)
+    for index, fault in enumerate(file.faults):
+        with located(locate(["faults", index, "tool"])):
+            tools.check_pattern(fault.tool)
+    handlers = {}
+    for name, reference in file.handlers.items():
+        with located(locate(["handlers", name])):
+            tools.check_pattern(name)
+            handlers[name] = _handler(reference, folder)
+    with located(locate(["template"])):
+        template = None if file.template is None else read_text(folder / file.template)
+    with located(locate(["files"])):
+        files = read_files(file.files, folder, domain)
+    model, initial = file.model, file.initial_observation
+    if model.name and not model.base_url and (folder / model.name).exists():
+        model = model.model_copy(update={"name": str(folder / model.name)})
+    context = Context(
+        description=file.description,
+        tools=tools.definitions(),
+        initial_state=file.initial_state,
+        initial_observation=domain.initial_observation if initial is None else initial,
+        instruction=file.instruction,
+        task=file.task,
+    )
+    return Spec(
+        domain=domain,
+        context=context,
+        tools=tools,
+        data=file.data,
+        examples=examples,
+        template=template,
+        files=files,
+        state=file.state,
+        handlers=handlers,
+        faults=file.faults,
+        model=model,
+    )
+
+
+def read_examples(path: Path, domain: Domain) -> list[Trajectory]:
+    """The file's trajectories in this domain, with their actions in its stored form."""
+    found, others = [], set()
+    for where, trajectory in located_trajectories(path):
+        if trajectory.domain != domain.name:
+            others.add(trajectory.domain)
+            continue
+        with located(where):
+            turns = [
+                turn.model_copy(update={"action": domain.parse(turn.action)})
+                for turn in trajectory.turns
+            ]
+        found.append(trajectory.model_copy(update={"turns": turns}))
+    if others and not found:
+        raise InputError(f"{path} has no {domain.name} trajectories, only {sorted(others)}.")
+    return found
+
+
+def read_tools(path: Path) -> list[dict[str, Any]]:
+    document = read_yaml(path) if path.suffix in (".yaml", ".yml") else None
+    value = document.value if document else read_json(path)
+    with located(str(path)):
+        entries = tool_entries(value)
+    tools = []
+    for index, entry in enumerate(entries):
+        try:
+            tools.append(parse_tool(entry))
+        except InputError as error:
+            raise InputError(f"{_place_of_tool(path, value, index)}: {error}") from None
+    return tools
+
+
+def _place_of_tool(path: Path, value: Any, index: int) -> str:
+    keys: list[str | int] = []
+    for key in ("result", "tools"):
+        if isinstance(value, dict) and key in value:
+            keys, value = [*keys, key], value[key]
+    try:
+        return read_yaml(path).locate([*keys, index])  # JSON is YAML too, if it has no tabs
+    except InputError:
+        return f"{path}: entry {index + 1}"
+
+
+def _toolbox(file: WorldFile, domain: Domain, folder: Path, locate: Locate) -> Toolbox:
+    if not isinstance(domain, ToolDomain):
+        if file.tools:
+            raise InputError(f"{locate(['tools'])}: the {domain.name} domain has no tools.")
+        return Toolbox([])
+    tools: dict[str, Mapping[str, Any]] = {}
+    for index, entry in enumerate(file.tools):
+        with located(locate(["tools", index])):
+            if isinstance(entry, str):
+                definitions = read_tools(folder / entry)
+            else:
+                definitions = [parse_tool(tool) for tool in tool_entries(entry)]
+            for tool in definitions:
+                if tools.setdefault(tool["name"], tool) != tool:
+                    raise InputError(f"the tool {tool['name']!r} is defined twice.")
+    return Toolbox(tools.values() or domain.tools, file.read_only)
+
+
+def _handler(reference: Any, folder: Path) -> Handler:
+    handler: Handler = (
+        load_reference(reference, folder) if isinstance(reference, str) else reference
+    )
+    if not callable(handler):
+        raise InputError(f"{brief(reference)} is not a function, or 'module:function'.")
+    return handler
+
+
+def read_files(files: object, folder: Path, domain: Domain) -> dict[str, bytes]:
+    """A world's files by absolute path, from a mapping or from a folder that becomes /app."""
+    if not files:
+        return {}
+    if not isinstance(domain, Terminal | Swe):
+        raise InputError(f"only terminal and swe worlds have files, not {domain.name} worlds.")
+    if isinstance(files, str | Path):
+        return dict(_folder_files(folder / files))
+    if not isinstance(files, Mapping):
+        raise InputError(f"files is a folder or a mapping of paths to text, not {brief(files)}.")
+    found = {}
+    for name, content in files.items():
+        if not isinstance(content, str | bytes):
+            raise InputError(f"the content of {name} must be text, not {brief(content)}. Quote it.")
+        path = posixpath.normpath(posixpath.join(HOME, name))
+        found[path] = content.encode() if isinstance(content, str) else content
+    folders = {str(parent) for path in found for parent in Path(path).parents}
+    for path in found.keys() & (folders | {HOME, "/"}):
+        raise InputError(f"{path} cannot be both a file and a folder.")
+    return found
+
+
+def _folder_files(root: Path) -> Iterator[tuple[str, bytes]]:
+    if not root.is_dir():
+        raise unreadable(
+            root, NotADirectoryError("not a folder") if root.exists() else FileNotFoundError()
+        )
+    size = 0
+    for path in sorted(root.rglob("*")):
+        relative = path.relative_to(root)
+        if path.is_file() and not path.is_symlink() and ".git" not in relative.parts:
+            size += path.stat().st_size
+            if size > MAX_FOLDER_BYTES:
+                raise InputError(f"{root} is over the limit of 256 MiB for a world's files.")
+            yield f"{HOME}/{relative.as_posix()}", read_bytes(path)

@@ -1,0 +1,87 @@
+"""An episode's state. It is never changed in place, so peeking and forking copy nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from nextstate.core.env import Observation
+from nextstate.core.trajectory import Action, Turn
+from nextstate.domains.base import Call
+from nextstate.models.base import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """An observation as far as the model has written it. A retry starts it again."""
+
+    text: str
+    reasoning: str = ""
+
+
+OnDraft = Callable[[Draft], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A turn as the model reads it."""
+
+    user: Message
+    assistant: Message
+
+    @property
+    def size(self) -> int:
+        return len(self.user["content"]) + len(self.assistant["content"])
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The part of the history that fits the model, and what has been learned of its size."""
+
+    start: int = 0
+    chars_per_token: float = 3.0
+    max_chars: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pages:
+    """What is left of a result that a fault cut into pages."""
+
+    cursor: str
+    items: tuple[str, ...]
+    size: int
+    is_json: bool
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    screen: str
+    """The last observation, as it was before any fault spoiled it."""
+    data: dict[str, Any]
+    turns: tuple[Turn, ...] = ()
+    history: tuple[Exchange, ...] = ()
+    """The turns that took effect. The model never reads one that did not."""
+    window: Window = Window()
+    fault_counts: tuple[tuple[int, int], ...] = ()
+    """For each fault: how many calls it has matched, and how often it has struck."""
+    pages: Pages | None = None
+
+
+@dataclass(slots=True)
+class Step:
+    """An action in flight. Its `state` becomes the episode's only if the step succeeds."""
+
+    action: Action
+    call: Call
+    state: State
+    seed: int
+    on_draft: OnDraft | None = None
+    notes: list[str] = field(default_factory=list)
+    """Facts that earlier responders put before the model."""
+
+    def update(self, **changes: Any) -> None:
+        self.state = replace(self.state, **changes)
+
+
+class Responder(Protocol):
+    async def respond(self, step: Step) -> Observation | None:
+        """The step's observation, or None to leave it to the next responder."""

@@ -1,0 +1,65 @@
+"""Fitting a long history into the model's context.
+
+The window moves rarely and far: moving it every turn would defeat the server's prefix cache.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from nextstate.models.base import Message, ModelInfo
+from nextstate.sim.state import Exchange, Window
+
+REFILL = 0.5
+"""After a trim, the history takes at most this share of the room that it has."""
+
+
+def clip(text: str, limit: int) -> str:
+    """The start and end of a text that is longer than `limit`."""
+    if len(text) <= limit:
+        return text
+    head, tail = limit * 2 // 3, limit // 3
+    return f"{text[:head]}\n[... {len(text) - head - tail} characters ...]\n{text[-tail:]}"
+
+
+def clipped(exchange: Exchange, info: ModelInfo) -> Exchange:
+    """One huge turn must not push all the others out: it gets about a third of the context."""
+    limit = info.context_length
+    if limit is None or exchange.size <= limit:
+        return exchange
+    user, assistant = (
+        Message(role=part["role"], content=clip(part["content"], limit))
+        for part in (exchange.user, exchange.assistant)
+    )
+    return Exchange(user, assistant)
+
+
+def capacity(window: Window, info: ModelInfo) -> float:
+    """How many characters a prompt may have."""
+    chars = window.max_chars or math.inf
+    if info.context_length is not None:
+        tokens = info.context_length - min(info.max_tokens, info.context_length // 2)
+        chars = min(chars, tokens * window.chars_per_token)
+    return chars
+
+
+def fit(window: Window, shown: Sequence[Exchange], fixed: int, info: ModelInfo) -> Window:
+    """Move the window, if `shown` does not fit beside `fixed` characters of other messages."""
+    room = capacity(window, info) - fixed
+    size = sum(exchange.size for exchange in shown)
+    if size <= room:
+        return window
+    dropped = 0
+    while dropped < len(shown) and size > room * (REFILL if dropped < len(shown) - 1 else 1):
+        size -= shown[dropped].size
+        dropped += 1
+    return replace(window, start=window.start + dropped)
+
+
+def after_overflow(window: Window, chars: int) -> Window:
+    return replace(window, max_chars=int(chars * 0.9))
+
+
+def calibrated(window: Window, chars: int, tokens: int) -> Window:
+    ratio = chars / tokens if tokens else 0
+    return replace(window, chars_per_token=0.95 * ratio) if 0.5 < ratio < 6 else window

@@ -1,0 +1,163 @@
+"""A world: the description of an environment, and the model that plays it."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field
+
+from nextstate.core.errors import InputError, suggest
+from nextstate.core.files import StrPath
+from nextstate.core.validation import Locate, Record, located, validate
+from nextstate.core.yamlio import read_yaml
+from nextstate.domains.registry import BUILT_IN
+from nextstate.models.config import ModelConfig
+from nextstate.models.connect import connect
+from nextstate.sim.episode import Episode
+from nextstate.sim.faults import Fault
+from nextstate.sim.retrieval import ExampleIndex
+from nextstate.sim.simulator import Simulator
+from nextstate.sim.spec import FORMAT, Spec, WorldFile, load_spec, read_files
+
+_BUILT_IN_FOLDER = Path(__file__).parent.parent / "worlds"
+
+
+class _Overrides(Record):
+    seed: int | None
+    instruction: str | None
+    initial_state: str | None
+    task: str | None
+    faults: list[Fault] | None
+    max_turns: int | None = Field(ge=1)
+
+
+class World:
+    """Makes episodes. Get one from `World.load`."""
+
+    def __init__(
+        self, spec: Spec, name: str, *, record: StrPath | None, replay: StrPath | None
+    ) -> None:
+        self._spec = spec
+        self._name = name
+        self._model = connect(spec.model, record=record, replay=replay)
+        self._index = ExampleIndex(spec.domain, spec.examples)
+        self._repeatable = record is not None or replay is not None
+
+    @classmethod
+    def load(
+        cls,
+        world: StrPath | Mapping[str, Any],
+        *,
+        model: StrPath | None = None,
+        base_url: str | None = None,
+        record: StrPath | None = None,
+        replay: StrPath | None = None,
+        **overrides: Any,
+    ) -> Self:
+        """Load a built-in world by name, a world file by path, or a mapping with a file's keys.
+
+        `model` is a hub id, a folder or a `.gguf` file to run here or, with `base_url`, a
+        server's name for its model. Other keywords override keys of the world file or of its
+        `model` block. `record` saves model calls to a file; `replay` answers only from one.
+        """
+        name, value, folder, locate = _read(world)
+        given = {key: v for key, v in overrides.items() if v is not None}
+        for key in given.keys() - {*WorldFile.model_fields, *ModelConfig.model_fields}:
+            known = [*WorldFile.model_fields, *ModelConfig.model_fields, "record", "replay"]
+            raise InputError(f"World.load: unknown keyword {key!r}. {suggest(key, known)}")
+        keys = {
+            key: _absolute(key, given.pop(key)) for key in given.keys() & WorldFile.model_fields
+        }
+        spec = load_spec(
+            {**value, **keys} if isinstance(value, dict) else value,
+            folder,
+            lambda path: "World.load" if path and path[0] in keys else locate(path),
+        )
+        given |= {"name": str(model)} if model is not None else {}
+        given |= {"base_url": base_url} if base_url is not None else {}
+        settings = spec.model.model_dump(exclude_unset=True) | given
+        spec = replace(spec, model=validate(ModelConfig, settings, "The model's settings"))
+        return cls(spec, name, record=record, replay=replay)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def domain(self) -> str:
+        return self._spec.domain.name
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        """The world's tools, in MCP's format."""
+        return self._spec.context.model_copy(deep=True).tools
+
+    def episode(
+        self,
+        seed: int | None = None,
+        *,
+        instruction: str | None = None,
+        faults: Sequence[Mapping[str, Any]] | None = None,
+        initial_state: str | None = None,
+        files: Mapping[str, str | bytes] | StrPath | None = None,
+        task: str | None = None,
+        max_turns: int | None = None,
+    ) -> Episode:
+        """Start an episode. Each keyword that is given replaces the world's own value.
+
+        With no seed one is drawn, unless calls are recorded or replayed: then it is 0.
+        """
+        words = {"instruction": instruction, "initial_state": initial_state, "task": task}
+        given = {**words, "seed": seed, "faults": faults, "max_turns": max_turns}
+        checked = validate(_Overrides, given, "episode()")
+        context = {key: text for key, text in words.items() if text is not None}
+        spec = replace(self._spec, context=self._spec.context.model_copy(update=context))
+        with located("episode()"):
+            if checked.faults is not None:
+                for fault in checked.faults:
+                    spec.tools.check_pattern(fault.tool)
+                spec = replace(spec, faults=checked.faults)
+            if files is not None:
+                spec = replace(spec, files=read_files(files, Path(), spec.domain))
+        if (seed := checked.seed) is None:
+            seed = 0 if self._repeatable else secrets.randbits(31)
+        simulator = Simulator(spec, self._model, self._index)
+        return Episode(simulator, simulator.start(), seed, checked.max_turns)
+
+    def close(self) -> None:
+        """Let go of the model. An embedded one also stops when the program ends."""
+        self._model.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<World {self.name!r}, domain {self.domain!r}>"
+
+
+def _read(world: StrPath | Mapping[str, Any]) -> tuple[str, Any, Path, Locate]:
+    """A world's name, its keys, the folder that its paths start from, and where each key is."""
+    if isinstance(world, Mapping):
+        return str(world.get("domain")), {"format": FORMAT, **world}, Path(), lambda _: "World.load"
+    path = Path(world)
+    if isinstance(world, str) and world in BUILT_IN:
+        path = _BUILT_IN_FOLDER / f"{world}.yaml"
+    elif not path.exists() and not path.suffix and len(path.parts) == 1:
+        known = [*BUILT_IN, *(file.name for file in Path().glob("*.y*ml"))]
+        raise InputError(f"unknown world {str(world)!r}. {suggest(str(world), known)}")
+    document = read_yaml(path)
+    return path.stem, document.value, path.parent, document.locate
+
+
+def _absolute(key: str, value: Any) -> Any:
+    """A path that is given as a keyword starts from the working directory."""
+    if key not in ("tools", "examples", "template", "files"):
+        return value
+    if isinstance(value, list | tuple):
+        return [_absolute(key, item) for item in value]
+    return str(Path(value).absolute()) if isinstance(value, str | Path) else value
