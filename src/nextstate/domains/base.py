@@ -64,6 +64,10 @@ class Domain:
 
     # The rest serves the simulator, and is not part of the public interface.
 
+    def render_briefly(self, action: Action) -> str:
+        """The action in the compact layout."""
+        return action if isinstance(action, str) else self.render(action)
+
     def from_line(self, line: str) -> object:
         """The action that a person means by a typed line."""
         return line

@@ -81,6 +81,12 @@ class Swe(ToolDomain):
             action = {"name": "bash", "arguments": {"command": action}}
         return super().parse(action)
 
+    def render_briefly(self, action: Action) -> str:
+        call = self.call(action)
+        if call.name == "bash" and call.arguments.keys() == {"command"}:
+            return f"$ {call.arguments['command']}"
+        return super().render_briefly(action)
+
     def from_line(self, line: str) -> object:
         """A line that does not read as a call of a default tool is a command for `bash`."""
         name, _, rest = line.strip().partition(" ")

@@ -83,6 +83,9 @@ class Terminal(Domain):
     def render(self, action: Action) -> str:
         return fence("json", dumps(keystrokes(action), indent=2))
 
+    def render_briefly(self, action: Action) -> str:
+        return typed(action).removesuffix("\n") or dumps(keystrokes(action))
+
     def from_line(self, line: str) -> object:
         return json_or(line, line) if re.match(r'\[\s*\{\s*"', line) else line
 

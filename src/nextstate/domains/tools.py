@@ -46,6 +46,10 @@ class ToolDomain(Domain):
     def render(self, action: Action) -> str:
         return fence("json", dumps(action, indent=2))
 
+    def render_briefly(self, action: Action) -> str:
+        call = self.call(action)
+        return f"{call.name}({call.text})"
+
     def from_line(self, line: str) -> object:
         """A call typed as JSON, as `tool {"key": "value"}`, or as `tool key=value`."""
         if line.lstrip().startswith("{"):

@@ -15,7 +15,7 @@ from nextstate.domains.base import Domain, Example
 from nextstate.domains.toolbox import Schema, Toolbox
 from nextstate.models.base import Completion, Message, Model, ModelInfo, OnDelta, Request
 from nextstate.sim import window as windows
-from nextstate.sim.prompt import OBSERVATION, Prompter, defuse
+from nextstate.sim.prompt import CompactLayout, Prompter, defuse
 from nextstate.sim.reply import BadReplyError, Reply, check_role, draft_of, parse_reply, unfenced
 from nextstate.sim.retrieval import ExampleIndex, shortened
 from nextstate.sim.state import OnDraft, Step
@@ -105,7 +105,7 @@ class Predictor:
             request = Request(
                 [],
                 seed=_seed(step, attempt),
-                prefill=OBSERVATION + defuse(opening) if info.guided else None,
+                prefill=CompactLayout.marker + defuse(opening) if info.guided else None,
                 schema=question.schema,
                 heat=0.2 * attempt if info.guided else 0.0,
                 max_tokens=budget if info.guided and budget < info.max_tokens else None,
@@ -139,6 +139,8 @@ class Predictor:
     ) -> Reply:
         reply = parse_reply(completion, prefilled=info.guided, thinking=info.thinking)
         call = self._domain.call(question.action)
+        if info.guided and reply.text.strip() == self._domain.render_briefly(question.action):
+            raise BadReplyError("echoed the action")
         command = str(call.arguments.get("command", question.action))
         try:
             check_role(reply, question.action, command, "")
@@ -162,15 +164,11 @@ class Predictor:
     ) -> tuple[Completion, dict[str, Any]]:
         """Call the model with as much of the history as fits."""
         history, window = step.state.history, step.state.window
-        preamble, examples = self._prompter.preamble(info.guided), question.examples
+        layout, examples = self._prompter.layout(info.guided), question.examples
+        preamble = layout.preamble
         while True:
-            tail = self._prompter.question(
-                len(history) + 1,
-                question.action,
-                question.screen,
-                guided=info.guided,
-                examples=examples,
-                notes=question.notes,
+            tail = layout.question(
+                len(history) + 1, question.action, question.screen, examples, question.notes
             )
             fixed = _size([*preamble, *tail])
             if examples and fixed > windows.capacity(window, info):
@@ -178,7 +176,8 @@ class Predictor:
                 continue
             if info.context_length and fixed > _MOST_CHARS_PER_TOKEN * info.context_length:
                 raise _too_long(f"It has {fixed:,} characters, for {info.context_length:,} tokens.")
-            shown = [windows.clipped(exchange, info) for exchange in history[window.start :]]
+            whole = self._prompter.history(history, window.start, info.guided)
+            shown = [windows.clipped(exchange, info) for exchange in whole]
             window = windows.fit(window, shown, fixed, info)
             shown = shown[len(shown) - (len(history) - window.start) :]
             messages = [*preamble, *(m for e in shown for m in (e.user, e.assistant)), *tail]
@@ -197,7 +196,7 @@ class Predictor:
             meta = _usage(completion)
             if window.start:
                 meta["trimmed_turns"] = window.start
-            if clipped := sum(a != b for a, b in zip(shown, history[window.start :], strict=True)):
+            if clipped := sum(a != b for a, b in zip(shown[::-1], whole[::-1], strict=False)):
                 meta["clipped_turns"] = clipped
             return completion, meta
 

@@ -1,10 +1,7 @@
-"""The one place where an episode becomes chat messages.
-
-The markers are those that Qwen-AgentWorld was trained on.
-"""
+"""The one place where an episode becomes chat messages."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +9,7 @@ from nextstate.core.jsonio import dumps
 from nextstate.core.trajectory import Action, Context
 from nextstate.domains.base import Domain, Example
 from nextstate.models.base import Message
-from nextstate.sim.state import Exchange
+from nextstate.sim.state import Exchange, Past
 
 OBSERVATION = "**Environment Observation:**\n"
 OPEN_TAG, CLOSE_TAG = "<predicted_observation>", "</predicted_observation>"
@@ -45,8 +42,13 @@ def message(role: str, content: str) -> Message:
     return {"role": role, "content": defuse(content)}
 
 
-class Prompter:
-    """Everything before the current action is the same from step to step, so servers cache it."""
+class Layout:
+    """The layout that Qwen-AgentWorld was trained on: the model reasons, then answers in tags.
+
+    Everything before the current action is the same from step to step, so servers cache it.
+    """
+
+    marker = OBSERVATION
 
     def __init__(
         self,
@@ -60,46 +62,33 @@ class Prompter:
         self._template = template
         self._demonstrations = demonstrations
 
-    def exchange(self, turn: int, action: Action, screen: str, observation: str) -> Exchange:
-        return Exchange(
-            message("user", self._ask(turn, action, screen)),
-            message("assistant", OBSERVATION + observation),
-        )
-
-    def preamble(self, guided: bool) -> list[Message]:
+    @cached_property
+    def preamble(self) -> list[Message]:
         """The messages that precede the history."""
-        return self._guided_preamble if guided else self._tagged_preamble
+        keys = ("name", "description", "inputSchema", "outputSchema")
+        tools = ({key: tool[key] for key in keys if key in tool} for tool in self._context.tools)
+        return [self._system("\n".join(map(dumps, tools)), self._examples(self._demonstrations))]
+
+    def exchange(self, turn: int, past: Example) -> Exchange:
+        return Exchange(
+            message("user", self._ask(turn, past.action, past.screen)),
+            message("assistant", self.marker + past.observation),
+        )
 
     def question(
         self,
         turn: int,
         action: Action,
         screen: str,
-        *,
-        guided: bool,
         examples: Sequence[Example] = (),
-        notes: Iterable[str] = (),
+        notes: Sequence[str] = (),
     ) -> list[Message]:
         """The messages that follow the history. `examples` come nearest first."""
-        if guided:
-            asked = "\n\n".join([*notes, self._ask(turn, action, screen)])
-            return [*self._as_turns(examples[::-1]), message("user", asked)]
         parts = [self._ask(turn, action, screen), *notes]
         if examples:
             parts.append("**Similar actions from other episodes, for their format:**")
             parts.append(self._examples(examples))
         return [message("user", "\n\n".join([*parts, REMINDER]))]
-
-    @cached_property
-    def _guided_preamble(self) -> list[Message]:
-        system = self._system("\n".join(map(signature, self._context.tools)), "")
-        return [system, *self._as_turns(self._demonstrations)]
-
-    @cached_property
-    def _tagged_preamble(self) -> list[Message]:
-        keys = ("name", "description", "inputSchema", "outputSchema")
-        tools = ({key: tool[key] for key in keys if key in tool} for tool in self._context.tools)
-        return [self._system("\n".join(map(dumps, tools)), self._examples(self._demonstrations))]
 
     def _system(self, tools: str, demonstrations: str) -> Message:
         parts = {
@@ -132,22 +121,76 @@ class Prompter:
         state = f"**Current State:**\n{screen}\n\n" if shown else ""
         return f"{heading}\n{state}**Action:**\n{self._domain.render(action)}"
 
-    def _as_turns(self, examples: Sequence[Example]) -> list[Message]:
-        """A small model imitates what it said itself far better than what it was shown."""
-        return [
-            part
-            for example in examples
-            for part in (
-                message("user", self._turn("### Example", example.action, example.screen, 2)),
-                message("assistant", OBSERVATION + example.observation),
-            )
-        ]
-
     def _examples(self, examples: Sequence[Example]) -> str:
         return "\n\n".join(
             f"{self._turn('### Example', e.action, e.screen, 2)}\n{OBSERVATION}{e.observation}"
             for e in examples
         )
+
+
+class CompactLayout(Layout):
+    """For a small model, which continues a prefill. It spends few tokens on markers."""
+
+    marker = "Output:\n"
+
+    @cached_property
+    def preamble(self) -> list[Message]:
+        system = self._system("\n".join(map(signature, self._context.tools)), "")
+        return [system, *self._as_turns(self._demonstrations)]
+
+    def question(
+        self,
+        turn: int,
+        action: Action,
+        screen: str,
+        examples: Sequence[Example] = (),
+        notes: Sequence[str] = (),
+    ) -> list[Message]:
+        asked = self._ask(1 if examples else turn, action, screen)
+        return [*self._as_turns(examples[::-1]), message("user", "\n\n".join([*notes, asked]))]
+
+    def _ask(self, turn: int, action: Action, screen: str) -> str:
+        """After the first turn, the screen is the message just before."""
+        parts = [self._domain.render_briefly(action)]
+        if turn == 1 and screen and self._domain.shows_state(2):
+            parts = [f"Screen:\n{screen}", f"Action: {parts[0]}"]
+        elif self._domain.shows_state(2):
+            parts = [f"Action: {parts[0]}"]
+        if turn == 1 and self._context.task:
+            parts.insert(0, f"The agent's task: {self._context.task}")
+        return "\n".join(parts)
+
+    def _as_turns(self, examples: Sequence[Example]) -> list[Message]:
+        """A small model imitates what it said itself far better than what it was shown."""
+        exchanges = (self.exchange(1, example) for example in examples)
+        return [part for exchange in exchanges for part in (exchange.user, exchange.assistant)]
+
+
+class Prompter:
+    """Both layouts: which one is needed is not known until the model is first called."""
+
+    def __init__(
+        self,
+        domain: Domain,
+        context: Context,
+        template: str | None = None,
+        demonstrations: Sequence[Example] = (),
+    ) -> None:
+        self._full = Layout(domain, context, template, demonstrations)
+        self._compact = CompactLayout(domain, context, template, demonstrations)
+
+    def layout(self, guided: bool) -> Layout:
+        return self._compact if guided else self._full
+
+    def history(self, past: Sequence[Past], start: int, guided: bool) -> list[Exchange]:
+        """The exchanges from `start` on. Each is rendered once, and kept with its turn."""
+        exchanges = []
+        for index in range(start, len(past)):
+            if guided not in past[index].rendered:
+                rendered = self.layout(guided).exchange(index + 1, past[index].turn)
+                past[index].rendered[guided] = rendered
+            exchanges.append(past[index].rendered[guided])
+        return exchanges
 
 
 def signature(tool: dict[str, Any]) -> str:

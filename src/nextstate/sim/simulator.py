@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from nextstate.core.env import Observation, make_turn
 from nextstate.core.jsonio import copy_action
+from nextstate.domains.base import Example
 from nextstate.domains.tools import ToolDomain
 from nextstate.models.base import Model
 from nextstate.sim.faults import Injector
@@ -13,7 +14,7 @@ from nextstate.sim.prompt import Prompter
 from nextstate.sim.records import Records, describe_data
 from nextstate.sim.retrieval import ExampleIndex
 from nextstate.sim.spec import Spec
-from nextstate.sim.state import OnDraft, Responder, State, Step
+from nextstate.sim.state import OnDraft, Past, Responder, State, Step
 from nextstate.sim.window import clip
 
 _MAX_FILES_CHARS = 8000
@@ -26,9 +27,9 @@ class Simulator:
         facts = filter(None, [spec.context.initial_state, records, _describe_files(spec)])
         context = spec.context.model_copy(update={"initial_state": "\n\n".join(facts)})
         demonstrations = () if index else domain.demonstrations
-        self._prompter = Prompter(domain, context, spec.template, demonstrations)
+        prompter = Prompter(domain, context, spec.template, demonstrations)
         self._faults = Injector(domain, spec.faults)
-        self._predictor = Predictor(model, domain, self._prompter, spec.tools, index)
+        self._predictor = Predictor(model, domain, prompter, spec.tools, index)
         self._responders: list[Responder] = [
             Handlers(domain, spec.handlers, spec.tools),
             Records(spec.data, in_system_prompt=bool(records)),
@@ -73,9 +74,8 @@ class Simulator:
             observation, fault = self._faults.failure(step, fault), None
         else:
             observation = await self._answer(step)
-        history = step.state.history
-        exchange = self._prompter.exchange(len(history) + 1, step.action, screen, observation.text)
-        step.update(history=(*history, exchange), screen=observation.text, pages=None)
+        past = Past(Example(step.action, observation.text, screen))
+        step.update(history=(*step.state.history, past), screen=observation.text, pages=None)
         return (
             observation if fault is None else self._faults.spoil(step, fault, observation, screen)
         )

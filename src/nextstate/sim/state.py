@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from nextstate.core.env import Observation
 from nextstate.core.trajectory import Action, Turn
-from nextstate.domains.base import Call
+from nextstate.domains.base import Call, Example
 from nextstate.models.base import Message
 
 
@@ -34,6 +34,14 @@ class Exchange:
 
 
 @dataclass(frozen=True, slots=True)
+class Past:
+    """A turn that took effect, and a cache of how each layout renders it."""
+
+    turn: Example
+    rendered: dict[bool, Exchange] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Window:
     """The part of the history that fits the model, and what has been learned of its size."""
 
@@ -58,7 +66,7 @@ class State:
     """The last observation, as it was before any fault spoiled it."""
     data: dict[str, Any]
     turns: tuple[Turn, ...] = ()
-    history: tuple[Exchange, ...] = ()
+    history: tuple[Past, ...] = ()
     """The turns that took effect. The model never reads one that did not."""
     window: Window = Window()
     fault_counts: tuple[tuple[int, int], ...] = ()

@@ -24,7 +24,7 @@ def clip(text: str, limit: int) -> str:
 
 def clipped(exchange: Exchange, info: ModelInfo) -> Exchange:
     """One huge turn must not push all the others out: it gets about a third of the context."""
-    limit = info.context_length
+    limit = _prompt_tokens(info)
     if limit is None or exchange.size <= limit:
         return exchange
     user, assistant = (
@@ -34,11 +34,16 @@ def clipped(exchange: Exchange, info: ModelInfo) -> Exchange:
     return Exchange(user, assistant)
 
 
+def _prompt_tokens(info: ModelInfo) -> int | None:
+    if info.context_length is None:
+        return None
+    return info.context_length - min(info.max_tokens, info.context_length // 2)
+
+
 def capacity(window: Window, info: ModelInfo) -> float:
     """How many characters a prompt may have."""
     chars = window.max_chars or math.inf
-    if info.context_length is not None:
-        tokens = info.context_length - min(info.max_tokens, info.context_length // 2)
+    if (tokens := _prompt_tokens(info)) is not None:
         chars = min(chars, tokens * window.chars_per_token)
     return chars
 

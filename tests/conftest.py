@@ -1,0 +1,25 @@
+import pytest
+
+import nextstate
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.scripted import ScriptedServer  # noqa: E402
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def load(server):
+    """Loads a world whose model is the scripted server."""
+
+    def load(world, **options):
+        options = {"model": "scripted", "base_url": server.url, "retries": 0, **options}
+        return nextstate.World.load(world, **options)
+
+    return load

@@ -1,0 +1,137 @@
+"""The same checks on a real model: embedded, behind a real llama-server, and in Transformers."""
+
+import asyncio
+import socket
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx2
+import jsonschema
+import psutil
+import pytest
+
+import nextstate
+from nextstate.models import checkpoints, llamacpp
+from tests.support.helpers import ACTIONS, SMALL_MODEL, call, check_env, need_program
+
+pytestmark = pytest.mark.model
+
+
+@pytest.fixture(scope="module")
+def llama_server():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    gguf = checkpoints.as_gguf(checkpoints.fetch(SMALL_MODEL))
+    command = [need_program("llama-server"), "-m", gguf, "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen([*command, "-c", "8192"], stderr=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(300):
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module", params=["embedded", "llama-server"])
+def real(request):
+    options = {"model": SMALL_MODEL}
+    if request.param == "llama-server":
+        options = {"model": "small", "base_url": request.getfixturevalue("llama_server")}
+    worlds = []  # held, so that they share one engine
+
+    def load(world, **more):
+        worlds.append(nextstate.World.load(world, **options, **more))
+        return worlds[-1]
+
+    yield load
+    for world in worlds:
+        world.close()
+
+
+@pytest.mark.parametrize("domain", ACTIONS)
+def test_every_domain_runs(real, domain):
+    first, second = check_env(real(domain, state=False).episode(seed=0), ACTIONS[domain])
+    assert first.source == second.source == "model"
+    assert second.meta["tokens"]["cached"] > 0.6 * second.meta["tokens"]["prompt"]
+    if domain == "terminal":
+        assert first.text.startswith("root@sandbox:/app# python3 --version\n")
+
+
+def test_decoding_is_held_to_an_output_schema(real):
+    properties = {"sky": {"enum": ["clear", "grey"]}, "degrees": {"type": "integer"}}
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    tool = {"name": "weather", "inputSchema": {}, "outputSchema": schema}
+    observation = real({"domain": "mcp", "tools": [tool]}).episode(seed=0).step(call("weather"))
+    jsonschema.validate(observation.structured, schema)
+
+
+def test_streaming_and_parallel_episodes(real):
+    world, drafts = real("android"), [[], [], []]
+
+    async def three():
+        steps = (world.episode(0).astep("back", on_draft=seen.append) for seen in drafts)
+        return await asyncio.gather(*steps)
+
+    for observation, seen in zip(asyncio.run(three()), drafts, strict=True):
+        assert len(seen) > 1 and seen[-1].text.startswith(observation.text)
+
+
+def test_a_cut_off_reply_raises(real):
+    env = real("mcp", max_tokens=3).episode(seed=0)
+    with pytest.raises(nextstate.ReplyError, match="cut off"):
+        env.step(call("get_order", order_id="A100"))
+    assert not env.trajectory.turns
+
+
+def test_the_servers_own_overflow_is_typed(real):
+    with pytest.raises(nextstate.ContextOverflowError, match="available context size"):
+        real("web").episode(seed=0).step("1234567890" * 1000)
+
+
+def test_record_and_replay(real, tmp_path):
+    recorded = real("android", record=tmp_path / "calls.jsonl").episode().step("back")
+    replayed = nextstate.World.load("android", replay=tmp_path / "calls.jsonl").episode()
+    assert replayed.step("back") == recorded
+
+
+def test_the_transformers_backend_runs():
+    world = nextstate.World.load("terminal", model=SMALL_MODEL, backend="transformers", state=False)
+    drafts = []
+    text = world.episode(seed=0).step("whoami", on_draft=drafts.append).text
+    assert text.startswith("root@sandbox:/app# whoami\n") and drafts[-1].text.startswith(text)
+
+
+def test_the_embedded_server_is_private_and_restarts():
+    with nextstate.World.load("swe", model=SMALL_MODEL, state=False, slots=1) as world:
+        world.episode(seed=0).step("true")
+        (engine,) = (engine for key, engine in llamacpp._engines.items() if key[2] == 1)
+        process = psutil.Process(engine.process.pid)
+        assert not process.net_connections("inet") and engine.key not in str(process.cmdline())
+        assert stat.S_IMODE(Path(engine.socket).parent.stat().st_mode) == 0o700
+        with httpx2.Client(transport=httpx2.HTTPTransport(uds=engine.socket)) as client:
+            assert client.post("http://localhost/v1/completions", json={}).status_code == 401
+        engine.process.kill()
+        engine.process.wait()
+        assert world.episode(seed=0).step("true").source == "model"
+
+
+def test_the_embedded_model_needs_no_torch_and_dies_with_its_parent():
+    program = (
+        "import sys; sys.modules['torch'] = sys.modules['transformers'] = None; import nextstate\n"
+        f"world = nextstate.World.load('swe', model={SMALL_MODEL!r}, state=False)\n"
+        "print(world.episode(0).step('true').source, flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as parent:
+        assert parent.stdout.readline() == b"model\n"
+        (child,) = psutil.Process(parent.pid).children()
+        parent.kill()
+    _, alive = psutil.wait_procs([child], timeout=5)
+    assert not alive or child.status() == psutil.STATUS_ZOMBIE
