@@ -1,0 +1,102 @@
+"""What the utilities that work on names and folders have in common."""
+
+import functools
+import re
+from collections.abc import Callable
+
+from nextstate.shell.filesystem import Entry, File, FileSystem, Folder, Node, Unsure
+from nextstate.shell.process import Process, Utility, utility
+from nextstate.shell.signals import FileError, UnsupportedError
+
+MAX_PATH = 1000
+MAX_LEVELS = 150
+"""`mv` can nest folders deeper than Python can recurse."""
+
+
+def file_utility(*names: str) -> Callable[[Utility], Utility]:
+    """As `utility`. A failure for which the program has no message here goes to the model."""
+
+    def register(function: Utility) -> Utility:
+        @functools.wraps(function)
+        def run(p: Process) -> int | None:
+            if not isinstance(p.fs.entry(p.fs.cwd), Folder | Unsure):
+                raise UnsupportedError  # a real process keeps hold of its removed folder
+            try:
+                return function(p)
+            except FileError:
+                raise UnsupportedError from None
+
+        return utility(*names)(run)
+
+    return register
+
+
+def may_be_folder(node: Entry) -> bool:
+    """Whether it was seen only in a listing, where a folder can pass for a file."""
+    return isinstance(node, File) and node.data is None and not node.exact
+
+
+def kind(fs: FileSystem, path: str, follow: bool = True) -> Node:
+    """As `lookup`, for a caller that treats files and folders differently."""
+    node = fs.lookup(path, follow)
+    if fs.strict and may_be_folder(node):
+        raise UnsupportedError
+    return node
+
+
+def is_folder(fs: FileSystem, path: str, follow: bool = True) -> bool:
+    try:
+        return isinstance(kind(fs, path, follow), Folder)
+    except FileError:
+        return False
+
+
+def may_have_existed(fs: FileSystem, path: str) -> bool:
+    """Whether a name is unseen and cannot be taken for new, as it can in an invented /tmp."""
+    entry = fs.entry(path)
+    if not isinstance(entry, Unsure):
+        return False
+    return fs.strict or entry.exists or not fs.realpath(path).startswith("/tmp/")
+
+
+def child(folder: str, name: str) -> str:
+    path = folder + name if folder.endswith("/") else f"{folder}/{name}"
+    if len(path) > MAX_PATH or path.count("/") > MAX_LEVELS:
+        raise UnsupportedError
+    return path
+
+
+def base_name(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2] or path[:1]
+
+
+def folder_name(path: str) -> str:
+    above = path.rstrip("/").rpartition("/")[0].rstrip("/")
+    return above or ("/" if path.startswith("/") else ".")
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether one real path is another, or below it."""
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def cited(text: str) -> str:
+    """As gnulib's `quote`, which `mkdir` and `find` use even for file names."""
+    if not (text.isascii() and text.isprintable()):
+        raise UnsupportedError
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def number(text: str, least: int = 0) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < least:
+        raise UnsupportedError
+    return int(text)
+
+
+def byte_count(text: str) -> int:
+    """A size such as `10`, `4K` or `1MB`."""
+    found = re.fullmatch(r"([0-9]{1,9})(?:([kKMG])(B|iB)?)?", text)
+    if not found:
+        raise UnsupportedError
+    power = " KMG".index((found[2] or " ").upper())
+    return int(int(found[1]) * (1000 if found[3] == "B" else 1024) ** power)
