@@ -110,7 +110,7 @@ find {start} {test} -print0 | xargs -0 {program}
 {items} | xargs {xargs} {program}
 {items} | xargs -I {} cp {} {target}
 {items} | xargs -i echo '<{}>' {}
-{items} | tee {target}
+echo one two | tee {target}
 echo more | tee -a {file} {target} >/dev/null
 stat -c {format} {file} {file}
 stat --printf '%n\\t%a\\n' {any}

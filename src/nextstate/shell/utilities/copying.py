@@ -39,12 +39,10 @@ def _pairs(p: Process, options: Options, follow: bool = True) -> list[tuple[str,
         if not isinstance(kind(p.fs, target, follow), Folder):
             raise FileError(errno.ENOTDIR)
     except FileError as error:
-        if p.name == "ln":
-            raise
         p.fail(f"target {'directory ' * ('t' in options)}{quoted(target)}: {error}")
         return []
     names = [base_name(source) for source in sources]
-    if len(set(names)) < len(names) or {"..", "/", ""} & set(names) or target.endswith("//"):
+    if len(set(names)) < len(names) or {"..", "/"} & set(names) or target.endswith("//"):
         raise UnsupportedError
     return [(source, child(target, name)) for source, name in zip(sources, names, strict=True)]
 
@@ -189,6 +187,8 @@ def mv(p: Process) -> None:
 
 def _move(p: Process, options: Options, source: str, target: str) -> None:
     fs, failing = p.fs, source
+    if "n" in options and "/" in (source[-1:], target[-1:]):
+        raise UnsupportedError  # the kernel may report the clash before it looks at the slash
     try:
         node = fs.lookup(source, follow=False)
         failing = target

@@ -84,7 +84,7 @@ class _Lister:
         except FileError as error:
             if error.code == errno.ELOOP:
                 raise
-            kind(self.fs, path, follow=False)
+            kind(self.fs, path, follow=error.code == errno.ENOTDIR)
             return False
         return True
 

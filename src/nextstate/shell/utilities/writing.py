@@ -1,5 +1,6 @@
 """tee, truncate and split, which write data to the files that they name."""
 
+import errno
 import itertools
 import string
 from collections.abc import Iterator
@@ -9,7 +10,20 @@ from nextstate.shell.limits import check_size
 from nextstate.shell.process import Options, Process
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.text import quoted, quoted_if_needed
-from nextstate.shell.utilities.file_support import byte_count, file_utility, is_folder, number
+from nextstate.shell.utilities.file_support import (
+    byte_count,
+    cited,
+    file_utility,
+    folder_name,
+    number,
+)
+
+
+def _check_creatable(p: Process, path: str) -> None:
+    """open(2) with O_CREAT refuses a final slash, whatever the name stands for."""
+    if path.endswith("/"):
+        p.fs.lookup(folder_name(path) + "/")
+        raise FileError(errno.EISDIR)
 
 
 @file_utility("tee")
@@ -19,6 +33,7 @@ def tee(p: Process) -> None:
     for path in options.operands:
         p.budget.tick()
         try:
+            _check_creatable(p, path)
             if path != "/dev/null":
                 p.fs.write(path, "", append="a" in options)
                 paths.append(p.fs.realpath(path))
@@ -47,9 +62,10 @@ def truncate(p: Process) -> int | None:
         p.budget.tick()
         if "c" in options and p.fs.find(path) is None:
             continue
-        if path == "/dev/null" or (path.endswith("/") and not is_folder(p.fs, path)):
+        if path == "/dev/null" or (path.endswith("/") and "c" in options):
             raise UnsupportedError
         try:
+            _check_creatable(p, path)
             data = p.fs.read(path) if (sign or amount) and p.fs.occupant(path) else ""
             size = max(len(data) + sign * amount, 0) if sign else amount
             check_size(size)
@@ -65,15 +81,17 @@ def split(p: Process) -> int | None:
     long = {"lines=": "l", "bytes=": "b", "suffix-length=": "a", "additional-suffix=": "suffix"}
     options = p.options("l:b:a:d", long)
     suffix = options.get("suffix") or ""
-    if len(options.operands) > 2 or len(options.all("l") + options.all("b")) > 1 or "/" in suffix:
+    if len(options.all("l") + options.all("b")) > 1 or "/" in suffix:
         raise UnsupportedError
-    source, prefix = options.operands + ["-", "x"][len(options.operands) :]
     by_bytes = options.get("b")
     lines = options.all("l") or ["1000"]
     size = number(lines[0]) if by_bytes is None else byte_count(by_bytes)
     counters = _counters(options)
     if size == 0:
         raise UnsupportedError
+    if len(options.operands) > 2:
+        return p.usage(f"extra operand {cited(options.operands[2])}")
+    source, prefix = options.operands + ["-", "x"][len(options.operands) :]
     if source != "-":
         try:
             if isinstance(p.fs.lookup(source), Folder):
