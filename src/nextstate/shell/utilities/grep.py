@@ -1,0 +1,225 @@
+"""`grep`, `egrep` and `fgrep`."""
+
+import errno
+import re
+
+from nextstate.shell import globs, regexes
+from nextstate.shell.filesystem import Folder, Link
+from nextstate.shell.process import Options, Process, utility
+from nextstate.shell.signals import FileError, UnsupportedError
+from nextstate.shell.text import lines
+from nextstate.shell.utilities import inputs
+
+_LONG = {
+    "recursive": "r",
+    "line-number": "n",
+    "ignore-case": "i",
+    "invert-match": "v",
+    "count": "c",
+    "files-with-matches": "l",
+    "files-without-match": "L",
+    "only-matching": "o",
+    "word-regexp": "w",
+    "line-regexp": "x",
+    "quiet": "q",
+    "silent": "q",
+    "no-messages": "s",
+    "no-filename": "h",
+    "with-filename": "H",
+    "regexp=": "e",
+    "file=": "f",
+    "extended-regexp": "E",
+    "fixed-strings": "F",
+    "perl-regexp": "P",
+    "max-count=": "m",
+    "after-context=": "A",
+    "before-context=": "B",
+    "context=": "C",
+    "text": "a",
+    "null": "Z",
+    "include=": "include",
+    "exclude=": "exclude",
+    "exclude-dir=": "exclude-dir",
+    "color=": "color",
+    "line-buffered": "line-buffered",
+}
+_FIRST_BUFFER = 32768
+
+
+@utility("grep", "egrep", "fgrep")
+def grep(p: Process) -> int:
+    implied = {"egrep": ["-E"], "fgrep": ["-F"]}.get(p.name, [])
+    p.name, p.args = "grep", implied + ["--color=auto" if a == "--color" else a for a in p.args]
+    options = p.options("rRnivclLowxqshHe:f:EFGPm:A:B:C:aIZ", _LONG)
+    if options.get("color") not in (None, "never", "auto"):
+        raise UnsupportedError
+    names, given = options.operands, options.all("e")
+    if "e" not in options and "f" not in options:
+        if not names:
+            p.err("Usage: grep [OPTION]... PATTERNS [FILE]...\n")
+            p.err("Try 'grep --help' for more information.\n")
+            return 2
+        given, names = names[:1], names[1:]
+    patterns = [line for text in given for line in text.split("\n")]
+    for name in options.all("f"):
+        try:
+            patterns += lines(p.read(name))
+        except FileError as error:
+            return p.fail(f"{name}: {error}", 2)
+    if "v" in options and not any(patterns):
+        raise UnsupportedError  # grep leaves early, without opening its files
+    return _Search(p, options, _compile(patterns, options), names).run()
+
+
+def _compile(patterns: list[str], options: Options) -> regexes.Pattern:
+    kinds = [kind for kind in "EFGP" if kind in options]
+    if len(kinds) > 1 or not 0 < len(patterns) < 500 or sum(map(len, patterns)) > 10_000:
+        raise UnsupportedError
+    if len(patterns) > 1 and ("P" in options or re.search(r"\\[1-9]", "".join(patterns))):
+        raise UnsupportedError
+    if sum("{" in pattern for pattern in patterns) > 4 and "F" not in options:
+        raise UnsupportedError  # each is within the cap on its cost, but their sum is not
+    if "F" in options:
+        source = "|".join(map(regexes.literal, patterns))
+    elif "P" in options:
+        source = regexes.check_perl(patterns[0])
+    else:
+        source = "|".join(regexes.translate(pattern, "E" in options) for pattern in patterns)
+    if "P" in options:
+        regexes.compile_translated(source, False, False)  # `a)(b` must not pass once wrapped
+    if "x" in options:
+        source = rf"\A(?:{source})\Z"
+    elif "w" in options:
+        source = rf"(?<!\w)(?:{source})(?!\w)"
+    longest = "o" in options and "P" not in options
+    return regexes.compile_translated(source, "i" in options, longest)
+
+
+class _Search:
+    def __init__(
+        self, p: Process, options: Options, pattern: regexes.Pattern, names: list[str]
+    ) -> None:
+        self.p, self.options, self.pattern, self.names = p, options, pattern, names
+        self.recursive = "r" in options or "R" in options
+        self.mode = "q" if "q" in options else options.last_of("l", "L") or options.last_of("c")
+        self.limit = inputs.count(options.get("m"), -1)
+        around = inputs.count(options.get("C"))
+        self.before = inputs.count(options.get("B"), around)
+        self.after = inputs.count(options.get("A"), around)
+        self.grouped = options.last_of("A", "B", "C") is not None
+        self.found = self.failed = self.printed = False
+        if self.limit == 0 or (self.grouped and "o" in options):
+            raise UnsupportedError
+
+    def run(self) -> int:
+        for name in self.names or ["" if self.recursive else "-"]:
+            self._visit(name, is_operand=True)
+        if self.found and self.mode == "q":
+            return 0
+        return 2 if self.failed else int(not self.found)
+
+    def _visit(self, path: str, is_operand: bool) -> None:
+        if self.found and self.mode == "q":
+            return
+        self.p.budget.tick()
+        try:
+            if path in ("-", "/dev/stdin", "/dev/null") and is_operand:
+                self._search(path, self.p.read(path), is_operand)
+                return
+            node = self.p.fs.lookup(path if self.names else path or ".", follow=is_operand)
+            if isinstance(node, Link):
+                if "R" in self.options:
+                    raise UnsupportedError
+            elif path and self._is_excluded(path, isinstance(node, Folder), is_operand):
+                return
+            elif not isinstance(node, Folder):
+                self._search(path, self.p.fs.read(path), is_operand)
+            elif self.recursive:
+                if path.endswith("//"):
+                    raise UnsupportedError
+                for name in self.p.fs.listdir(path or "."):
+                    self._visit(f"{path.removesuffix('/')}/{name}" if path else name, False)
+            else:
+                self._report(path, str(FileError(errno.EISDIR)))
+                self._search(path, "", is_operand)
+        except FileError as error:
+            self._report(path, str(error))
+
+    def _report(self, path: str, reason: str) -> None:
+        self.failed = True
+        if "s" not in self.options:
+            self.p.fail(f"{path}: {reason}")
+
+    def _is_excluded(self, path: str, is_folder: bool, is_operand: bool) -> bool:
+        keys = ("exclude-dir",) if is_folder else ("include", "exclude")
+        rules = [pair for pair in self.options.pairs if pair[0] in keys]
+        parts = path.split("/")
+        tails = ["/".join(parts[n:]) for n in range(len(parts))] if is_operand else parts[-1:]
+        for key, glob in reversed(rules):
+            glob = glob.rstrip("/") if is_folder else glob
+            if any(globs.matches(glob, tail, self.p.budget) for tail in tails):
+                return key != "include"
+        return bool(rules) and rules[0][0] == "include"
+
+    def _search(self, path: str, data: str, is_operand: bool) -> None:
+        name = "(standard input)" if path == "-" and is_operand else path
+        if inputs.is_output(self.p, path):
+            if self.mode or self.limit == 1:
+                raise UnsupportedError
+            self._report(name, "input file is also the output")
+            return
+        binary = "\0" in data and "a" not in self.options
+        if binary and (data.index("\0") >= _FIRST_BUFFER or self.grouped):
+            raise UnsupportedError
+        if binary:
+            data = "" if "I" in self.options else data.replace("\0", "\n")
+        rows = lines(data)
+        selected = self._select(rows, 1 if self.mode in ("q", "l", "L") else self.limit)
+        self.found |= bool(selected)
+        if path == "-" and len(selected) == self.limit:
+            inputs.unread(self.p, max(len(data) - len(inputs.ended(rows[: selected[-1] + 1])), 0))
+        choice = self.options.last_of("h", "H")
+        named = choice == "H" if choice else len(self.names) > 1 or not is_operand
+        if self.mode == "c":
+            self.p.out(f"{self._label(name, ':') * named}{len(selected)}\n")
+        elif self.mode == ("l" if selected else "L"):
+            self.p.out(self._label(name, "\n"))
+        elif selected and not self.mode:
+            if binary:
+                self.p.fail(f"{name}: binary file matches")
+            else:
+                self._print(name if named else None, rows, selected)
+
+    def _label(self, name: str, mark: str) -> str:
+        return name + ("\0" if "Z" in self.options else mark)
+
+    def _select(self, rows: list[str], limit: int) -> list[int]:
+        selected, inverted, budget = [], "v" in self.options, self.p.budget
+        with regexes.capped():
+            for index, row in enumerate(rows):
+                budget.tick()
+                if (self.pattern.search(row, timeout=budget.seconds_left) is None) == inverted:
+                    selected.append(index)
+                    if len(selected) == limit:
+                        break
+        return selected
+
+    def _print(self, name: str | None, rows: list[str], selected: list[int]) -> None:
+        chosen, end = set(selected), -1
+        for index in selected:
+            start = max(index - self.before, end, 0)
+            if self.grouped and self.printed and start > end:
+                self.p.out("--\n")
+            end, self.printed = min(index + self.after + 1, len(rows)), True
+            for n in range(start, end):
+                mark = ":" if n in chosen else "-"
+                prefix = "" if name is None else self._label(name, mark)
+                prefix += f"{n + 1}{mark}" if "n" in self.options else ""
+                for text in self._parts(rows[n]) if "o" in self.options else [rows[n]]:
+                    self.p.out(f"{prefix}{text}\n")
+
+    def _parts(self, row: str) -> list[str]:
+        parts = [found[0] for found in regexes.find_all(self.pattern, row, self.p.budget)]
+        if "P" in self.options and "" in parts and any(parts):
+            raise UnsupportedError  # the two differ in how they go on after an empty match
+        return [part for part in parts if part]
