@@ -2,9 +2,9 @@
 
     python benchmarks/steps.py
 
-Both run the same model greedily on ten-turn terminal episodes that start from a prompt of about
-1,000 tokens. The baseline is sent the very prompts that nextstate built. Loading is not timed;
-reading the first prompt is.
+Both replay ten-turn terminal episodes that start from a prompt of about 1,000 tokens: the same
+model predicts each turn greedily from the true turns before it. The baseline is sent the very
+prompts that nextstate built. Loading is not timed; reading the first prompt is.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import nextstate
 
+PROMPT = "root@sandbox:/app#"
 SERVICES = ["billing", "search", "mailer", "gateway", "reports", "accounts", "images", "ledger"]
 STATE = "\n".join(
     f"/app/{name} holds the {name} service: main.py, config.yaml and a tests folder. "
@@ -27,18 +28,22 @@ STATE = "\n".join(
 )
 
 
-def commands(name):
+def episode(name):
+    outputs = {
+        f"mkdir {name}/build": "",
+        "pwd": "/app\n",
+        f"echo ready > {name}/build/status": "",
+        f"cat {name}/build/status": "ready\n",
+        f"ls {name}": "build  config.yaml  main.py  tests\n",
+        f"wc -l {name}/build/status": f"1 {name}/build/status\n",
+        f"cp {name}/build/status /tmp/status": "",
+        "python3 --version": "Python 3.11.2\n",
+        f"rm -r {name}/build": "",
+        f"cat {name}/build/log": f"cat: {name}/build/log: No such file or directory\n",
+    }
     return [
-        f"ls {name}",
-        "pwd",
-        "whoami",
-        f"mkdir {name}/build",
-        f"echo ready > {name}/build/status",
-        f"cat {name}/build/status",
-        f"wc -l {name}/build/status",
-        f"cp {name}/build/status /tmp/status",
-        "python3 --version",
-        f"rm -r {name}/build",
+        nextstate.Turn(action=command, observation=f"{PROMPT} {command}\n{output}{PROMPT}")
+        for command, output in outputs.items()
     ]
 
 
@@ -50,7 +55,9 @@ def run_nextstate(model, episodes, calls):
         steps, started = [], time.perf_counter()
         for name in SERVICES[:episodes]:
             env = world.episode(seed=0)
-            steps += [env.step(command) for command in commands(name)]
+            for turn in episode(name):
+                steps.append(env.peek(turn.action))
+                env.observe(turn)
         return time.perf_counter() - started, steps
 
 
@@ -64,9 +71,15 @@ def run_transformers(name, requests):
             request["messages"], tokenize=False, add_generation_prompt=True
         )
         inputs = tokenizer(prompt + request["prefill"], return_tensors="pt")
-        output = model.generate(**inputs, max_new_tokens=request["max_tokens"], do_sample=False)
+        output = model.generate(
+            **inputs,
+            max_new_tokens=request["max_tokens"],
+            do_sample=False,
+            stop_strings=request["stop"],
+            tokenizer=tokenizer,
+        )
         new = output[0, inputs.input_ids.shape[1] :]
-        texts.append(tokenizer.decode(new, skip_special_tokens=True))
+        texts.append(tokenizer.decode(new, skip_special_tokens=True).partition(request["stop"])[0])
         tokens += len(new)
     return time.perf_counter() - started, texts, tokens
 

@@ -99,7 +99,7 @@ def test_the_server_can_name_its_model_and_context(load, server):
 
 
 def test_a_guided_model_continues_a_prefill(load, server):
-    server.says(Say("  a\nroot@sandbox:/app#"))
+    server.says(Say("  a\n"))
     text = load("terminal", guided=True, state=False).episode().step("ls").text
     assert text == "root@sandbox:/app# ls\n  a\nroot@sandbox:/app#"
     assert server.requests[0]["continue_final_message"] is True

@@ -84,6 +84,10 @@ class Domain:
         """How the observation is certain to begin."""
         return ""
 
+    def ending(self, action: Action, screen: str) -> str:
+        """The last line of the observation, if it is as good as certain."""
+        return ""
+
     def oversteps(self, action: Action, screen: str, text: str) -> bool:
         """Whether a reply goes on to actions that the agent never took."""
         return False

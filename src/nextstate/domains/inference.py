@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from nextstate.core.jsonio import dumps
 from nextstate.core.trajectory import Turn
 from nextstate.domains.tools import ToolDomain
 
@@ -36,7 +37,7 @@ def infer_schema(values: Sequence[Any], tight: bool = False) -> dict[str, Any]:
 def _details(kind: str, values: list[Any], tight: bool) -> dict[str, Any]:
     if kind == "array":
         items = infer_schema([item for value in values for item in value], tight)
-        return {"items": items} | ({"maxItems": min(max(map(len, values)), 20)} if tight else {})
+        return {"items": items} | ({"maxItems": _usual_length(values)} if tight else {})
     if kind == "string" and tight and (longest := max(map(len, values))) < 100:
         return {"maxLength": 2 * longest + 20}
     if kind != "object":
@@ -52,6 +53,15 @@ def _details(kind: str, values: list[Any], tight: bool) -> dict[str, Any]:
         },
         "required": [key for key, count in counts.items() if count == len(values)],
     } | ({"additionalProperties": False} if tight else {})
+
+
+def _usual_length(lists: list[list[Any]]) -> int:
+    """As many items as most lists have, and as fit in about 1,000 characters."""
+    sizes = [len(dumps(item)) for items in lists for item in items]
+    if not sizes:
+        return 0
+    usual = sorted(map(len, lists))[len(lists) * 3 // 4]
+    return max(1, min(usual, 1000 * len(sizes) // sum(sizes)))
 
 
 def _keyed_by_id(counts: Counter[str], objects: list[dict[str, Any]]) -> bool:

@@ -14,6 +14,10 @@ from nextstate.domains.shell import SHELL_ERRORS, looks_failed, program
 
 PROMPT = re.compile(r"^(?:\(\S+\) )?[\w.-]+@[\w.-]+:[^\n#$]*[#$](?= |$)", re.MULTILINE)
 CONTROL_KEY = re.compile(r"[CM]-.|Escape|Tab|BSpace|Up|Down|Left|Right")
+_CHANGES_PROMPT = re.compile(
+    r"\b(cd|pushd|popd|su|ssh|exit|source|activate|sleep|vim?|nano|less|man|top|sqlite3|psql|mysql)\b"
+    r"|\b(i?python3?|node|bash|sh)( -i)?$|<<|\\$"
+)
 _PAGER = "--More--"
 
 
@@ -84,7 +88,8 @@ class Terminal(Domain):
         return fence("json", dumps(keystrokes(action), indent=2))
 
     def render_briefly(self, action: Action) -> str:
-        return typed(action).removesuffix("\n") or dumps(keystrokes(action))
+        text = typed(action)
+        return f"$ {text[:-1]}" if text.endswith("\n") else dumps(keystrokes(action))
 
     def from_line(self, line: str) -> object:
         return json_or(line, line) if re.match(r'\[\s*\{\s*"', line) else line
@@ -100,6 +105,11 @@ class Terminal(Domain):
         if not enter or not PROMPT.fullmatch(prompt) or not line.isprintable():
             return ""
         return f"{prompt} {line}".rstrip() + "\n"
+
+    def ending(self, action: Action, screen: str) -> str:
+        command = typed(action)
+        is_plain = command.count("\n") == 1 and not _CHANGES_PROMPT.search(command)
+        return last_line(screen) if is_plain and self.opening(action, screen) else ""
 
     def oversteps(self, action: Action, screen: str, text: str) -> bool:
         sent = typed(action)

@@ -18,6 +18,8 @@ class Request:
     """Text that the reply continues. Only for a model whose `ModelInfo` allows it."""
     schema: dict[str, Any] | None = None
     """A JSON schema for the reply, enforced where the backend can."""
+    stop: str | None = None
+    """Text that ends the reply, and is left out of it."""
     heat: float = 0.0
     """Added to the temperature, and held against repeated tokens, so a retry can leave a rut."""
     max_tokens: int | None = None

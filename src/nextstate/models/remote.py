@@ -130,6 +130,7 @@ class RemoteModel:
             "top_p": config.top_p,
             "top_k": config.top_k,
             "seed": request.seed,
+            "stop": request.stop and [request.stop],
         }
         if stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}

@@ -81,12 +81,15 @@ class TransformersModel:
                 do_sample=temperature > 0,
                 pad_token_id=self._tokenizer.eos_token_id,
                 stopping_criteria=[lambda *_, **__: stop.is_set()],
+                stop_strings=request.stop,
+                tokenizer=self._tokenizer,
                 streamer=_Streamer(self._tokenizer, on_delta) if on_delta else None,
                 **({k: v for k, v in sampling.items() if v is not None} if temperature else {}),
             )
         new = output[0, length:]
+        text = self._tokenizer.decode(new, skip_special_tokens=True)
         return Completion(
-            text=self._tokenizer.decode(new, skip_special_tokens=True),
+            text=text.partition(request.stop)[0] if request.stop else text,
             finish_reason="length" if len(new) >= room else "stop",
             prompt_tokens=length,
             completion_tokens=len(new),

@@ -10,8 +10,8 @@ import shutil
 import sys
 
 # When the last DRAFT_MATCH tokens occurred before, the DRAFT_LENGTH that followed are drafted.
-DRAFT_MATCH = int(os.environ.get("DM", 4))
-DRAFT_LENGTH = int(os.environ.get("DL", 8))
+DRAFT_MATCH = 2
+DRAFT_LENGTH = 7
 
 
 def serve() -> None:
@@ -32,7 +32,7 @@ def serve() -> None:
     params.n_parallel = settings["slots"]
     params.n_ctx = settings["slots"] * settings["context_length"]
     if not any(device["type"] for device in xllamacpp.get_device_info()):
-        params.flash_attn_type = int(os.environ.get("FA", 0))
+        params.flash_attn_type = 0  # on a CPU it slows decoding and short prompts
     params.cache_ram_mib = 2048
     if hasattr(os, "sched_getaffinity"):  # llama.cpp counts cores that it may not be allowed
         cores = min(len(os.sched_getaffinity(0)), psutil.cpu_count(logical=False) or 1)

@@ -8,7 +8,7 @@ from typing import Any, Self
 from nextstate.core import aio
 from nextstate.core.env import Observation
 from nextstate.core.errors import EpisodeEndedError
-from nextstate.core.trajectory import Action, Trajectory
+from nextstate.core.trajectory import Action, Trajectory, Turn
 from nextstate.models.config import STARTER
 from nextstate.sim.simulator import Simulator
 from nextstate.sim.state import OnDraft, State
@@ -38,7 +38,7 @@ class Episode:
 
     @property
     def end_reason(self) -> str | None:
-        """None while the episode runs; then `max_turns` or `closed`."""
+        """None while the episode runs; then `max_turns`, `exited` or `closed`."""
         return self._ended(self._state) or ("closed" if self._closed else None)
 
     @property
@@ -74,6 +74,10 @@ class Episode:
 
     async def apeek(self, action: Action, *, on_draft: OnDraft | None = None) -> Observation:
         return (await self._advance(action, on_draft))[0]
+
+    def observe(self, turn: Turn) -> None:
+        """Add a turn that happened elsewhere, so that later steps are predicted from it."""
+        self._state = self._simulator.observe(self._state, turn)
 
     def fork(self) -> "Episode":
         """An independent copy. It keeps the seed, so the same actions meet the same faults."""
@@ -112,5 +116,5 @@ class Episode:
 
     def _ended(self, state: State) -> str | None:
         if self._max_turns is not None and len(state.turns) >= self._max_turns:
-            return "max_turns"
-        return None
+            return state.ended or "max_turns"
+        return state.ended

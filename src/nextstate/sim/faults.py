@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -32,6 +32,7 @@ Kind = Literal[
     "custom",
 ]
 _SPOILERS = ("truncated", "paginated", "malformed")
+BLOCKING = tuple(k for k in get_args(Kind) if k not in (*_SPOILERS, "latency", "partial_write"))
 
 
 class Fault(Record):
@@ -71,7 +72,7 @@ class Fault(Record):
     @property
     def blocks(self) -> bool:
         """Whether the action fails outright, and so has no effect."""
-        return self.kind not in (*_SPOILERS, "latency", "partial_write")
+        return self.kind in BLOCKING
 
     def matches(self, call: Call) -> bool:
         if not fnmatchcase(call.name, self.tool):

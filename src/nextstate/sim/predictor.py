@@ -68,6 +68,19 @@ class Predictor:
             question = replace(question, schema=self._index.shape(step.call))
         return await self.ask(step, question)
 
+    async def predict(
+        self, step: Step, action: Action, screen: str, notes: Sequence[str]
+    ) -> Observation:
+        """The observation of an action that is only part of the step."""
+        guided = (await self._model.describe()).guided
+        recorded = self._index.nearest(self._domain.call(action), screen, 1 if guided else 3)
+        examples = [shortened(turn.example) for turn in recorded]
+        return await self.ask(step, Question(action, screen, [*step.notes, *notes], examples))
+
+    async def room_for_notes(self) -> int:
+        """How many characters of files may go before the model: about a third of its context."""
+        return min((await self._model.describe()).context_length or 32_768, 100_000)
+
     async def _structured(
         self, step: Step, question: Question, output: Schema, may_fail: bool
     ) -> Observation:
@@ -98,8 +111,9 @@ class Predictor:
 
     async def ask(self, step: Step, question: Question) -> Observation:
         """Ask until a reply is usable, a bounded number of times."""
-        info = await self._model.describe()
+        info, step.predicted = await self._model.describe(), True
         opening = self._domain.opening(question.action, question.screen) if info.guided else ""
+        ending = self._domain.ending(question.action, question.screen) if info.guided else ""
         notes, budget = question.notes, _first_budget(question)
         for attempt in range(ATTEMPTS):
             request = Request(
@@ -107,13 +121,14 @@ class Predictor:
                 seed=_seed(step, attempt),
                 prefill=CompactLayout.marker + defuse(opening) if info.guided else None,
                 schema=question.schema,
+                stop=ending.partition(":")[0] or None,
                 heat=0.2 * attempt if info.guided else 0.0,
                 max_tokens=budget if info.guided and budget < info.max_tokens else None,
             )
             listener = _listener(step.on_draft, opening, info.guided)
             completion, meta = await self._complete(step, question, request, info, listener)
             try:
-                reply = self._read(step, question, completion, info, opening)
+                reply = self._read(step, question, completion, info, opening, ending)
             except BadReplyError as error:
                 problem = str(error)
                 if completion.finish_reason == "length" and not _loops(completion.text):
@@ -135,7 +150,13 @@ class Predictor:
         )
 
     def _read(
-        self, step: Step, question: Question, completion: Completion, info: ModelInfo, opening: str
+        self,
+        step: Step,
+        question: Question,
+        completion: Completion,
+        info: ModelInfo,
+        opening: str,
+        ending: str,
     ) -> Reply:
         reply = parse_reply(completion, prefilled=info.guided, thinking=info.thinking)
         call = self._domain.call(question.action)
@@ -148,6 +169,8 @@ class Predictor:
             check_role(reply, question.action, command, _known_text(step, question))
         if not reply.text.startswith(opening):
             reply = replace(reply, text=opening + reply.text)
+        if ending:
+            reply = replace(reply, text=reply.text.removesuffix("\n") + "\n" + ending)
         if self._domain.oversteps(question.action, question.screen, reply.text):
             raise BadReplyError("took the agent's role")
         if question.check is not None:
@@ -203,8 +226,8 @@ class Predictor:
 
 def _first_budget(question: Question) -> int:
     """Small models fall into loops. A cap near the likely length makes that cheap to find out."""
-    likely = [question.screen, *question.notes, *(e.observation for e in question.examples)]
-    return 160 + max(map(len, likely))
+    likely = [question.screen, *(e.observation for e in question.examples)]
+    return 128 + max(map(len, likely))
 
 
 def _loops(text: str) -> bool:

@@ -4,10 +4,17 @@ from dataclasses import replace
 
 from nextstate.core.env import Observation, make_turn
 from nextstate.core.jsonio import copy_action
+from nextstate.core.trajectory import Turn
 from nextstate.domains.base import Example
+from nextstate.domains.swe import Swe
+from nextstate.domains.terminal import Terminal
 from nextstate.domains.tools import ToolDomain
 from nextstate.models.base import Model
-from nextstate.sim.faults import Injector
+from nextstate.sim.computer.session import Session, half_written
+from nextstate.sim.computer.startup import open_session
+from nextstate.sim.computer.swe import SweResponder
+from nextstate.sim.computer.terminal import TerminalResponder
+from nextstate.sim.faults import BLOCKING, Fault, Injector
 from nextstate.sim.handlers import Handlers
 from nextstate.sim.predictor import Predictor
 from nextstate.sim.prompt import Prompter
@@ -34,9 +41,21 @@ class Simulator:
             Handlers(domain, spec.handlers, spec.tools),
             Records(spec.data, in_system_prompt=bool(records)),
         ]
+        self._computer: TerminalResponder | SweResponder | None = None
+        if spec.state and isinstance(domain, Terminal):
+            self._computer = TerminalResponder(domain, self._predictor)
+        elif spec.state and isinstance(domain, Swe):
+            self._computer = SweResponder(domain, self._predictor, spec.tools)
+        if self._computer is not None:
+            self._responders.append(self._computer)
 
-    def start(self) -> State:
-        return State(screen=self.spec.context.initial_observation, data=self.spec.data)
+    @staticmethod
+    def session_for(spec: Spec, mirror: bool = False) -> Session | None:
+        has_shell = spec.state and isinstance(spec.domain, Terminal | Swe)
+        return open_session(spec.context, spec.files, mirror) if has_shell else None
+
+    def start(self, session: Session | None) -> State:
+        return State(self.spec.context.initial_observation, self.spec.data, session=session)
 
     async def advance(
         self, state: State, action: object, seed: int, on_draft: OnDraft | None = None
@@ -44,10 +63,22 @@ class Simulator:
         parsed = self.spec.domain.parse(copy_action(action))
         step = Step(parsed, self.spec.domain.call(parsed), state, seed, on_draft)
         observation = self._faults.next_page(step) or self._refusal(step) or await self._act(step)
-        if observation.source != "model" and "tokens" not in observation.meta:
+        if observation.source != "model" and not step.predicted:
             observation = replace(observation, confidence=1.0)
         step.update(turns=(*state.turns, make_turn(parsed, observation)))
         return observation, step.state
+
+    def observe(self, state: State, turn: Turn) -> State:
+        """The state after a turn whose outcome is given."""
+        action = self.spec.domain.parse(copy_action(turn.action))
+        turn = turn.model_copy(update={"action": action}, deep=True)
+        state = replace(state, turns=(*state.turns, turn), pages=None)
+        if turn.source == "validation" or turn.meta.get("fault") in BLOCKING:
+            return state
+        if self._computer is not None and state.session is not None:
+            state = replace(state, session=self._computer.observe(state.session, turn))
+        past = Past(Example(action, turn.observation, state.screen))
+        return replace(state, history=(*state.history, past), screen=turn.observation)
 
     def _refusal(self, step: Step) -> Observation | None:
         """The error that a real server gives for an unknown tool or bad arguments."""
@@ -71,14 +102,23 @@ class Simulator:
         if fault is not None and fault.blocks:
             return self._faults.failure(step, fault)
         if fault is not None and fault.kind == "partial_write":
-            observation, fault = self._faults.failure(step, fault), None
+            observation, fault = await self._partly(step, fault), None
         else:
             observation = await self._answer(step)
         past = Past(Example(step.action, observation.text, screen))
-        step.update(history=(*step.state.history, past), screen=observation.text, pages=None)
+        step.update(
+            history=(*step.state.history, past), screen=step.screen or observation.text, pages=None
+        )
         return (
             observation if fault is None else self._faults.spoil(step, fault, observation, screen)
         )
+
+    async def _partly(self, step: Step, fault: Fault) -> Observation:
+        failure, before = self._faults.failure(step, fault), step.state.session
+        if self._computer is not None and before is not None:
+            await self._computer.respond(step)
+            step.update(session=half_written(before, step.state.session or before))
+        return failure
 
     async def _answer(self, step: Step) -> Observation:
         for responder in self._responders:
@@ -88,5 +128,8 @@ class Simulator:
 
 
 def _describe_files(spec: Spec) -> str:
+    """With no shell to hold them, the files go into the prompt."""
+    if spec.state:
+        return ""
     files = (f"{path}:\n{data.decode(errors='replace')}" for path, data in spec.files.items())
     return clip("\n".join(files), _MAX_FILES_CHARS)

@@ -8,6 +8,7 @@ from nextstate.core.env import Observation
 from nextstate.core.trajectory import Action, Turn
 from nextstate.domains.base import Call, Example
 from nextstate.models.base import Message
+from nextstate.sim.computer.session import Session
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,8 @@ class State:
     fault_counts: tuple[tuple[int, int], ...] = ()
     """For each fault: how many calls it has matched, and how often it has struck."""
     pages: Pages | None = None
+    session: Session | None = None
+    ended: str | None = None
 
 
 @dataclass(slots=True)
@@ -85,6 +88,10 @@ class Step:
     on_draft: OnDraft | None = None
     notes: list[str] = field(default_factory=list)
     """Facts that earlier responders put before the model."""
+    predicted: bool = False
+    """Whether the model has had a part in it."""
+    screen: str | None = None
+    """What the next action is taken on, where that is not this one's observation."""
 
     def update(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)

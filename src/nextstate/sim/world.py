@@ -10,9 +10,11 @@ from pydantic import Field
 
 from nextstate.core.errors import InputError, suggest
 from nextstate.core.files import StrPath
+from nextstate.core.trajectory import Trajectory
 from nextstate.core.validation import Locate, Record, located, validate
 from nextstate.core.yamlio import read_yaml
 from nextstate.domains.registry import BUILT_IN
+from nextstate.domains.toolbox import Toolbox, parse_tool
 from nextstate.models.config import ModelConfig
 from nextstate.models.connect import connect
 from nextstate.sim.episode import Episode
@@ -43,6 +45,7 @@ class World:
         self._name = name
         self._model = connect(spec.model, record=record, replay=replay)
         self._index = ExampleIndex(spec.domain, spec.examples)
+        self._session = Simulator.session_for(spec)
         self._repeatable = record is not None or replay is not None
 
     @classmethod
@@ -124,7 +127,35 @@ class World:
         if (seed := checked.seed) is None:
             seed = 0 if self._repeatable else secrets.randbits(31)
         simulator = Simulator(spec, self._model, self._index)
-        return Episode(simulator, simulator.start(), seed, checked.max_turns)
+        is_changed = files is not None or initial_state is not None
+        session = Simulator.session_for(spec) if is_changed else self._session
+        return Episode(simulator, simulator.start(session), seed, checked.max_turns)
+
+    def resume(self, trajectory: Trajectory, turns: int | None = None, seed: int = 0) -> Episode:
+        """An episode that goes on from a recorded one, after its first `turns` turns or all.
+
+        The trajectory's context replaces the world's. Of a recorded machine, only the world's
+        `files` and what the turns show are known.
+        """
+        if trajectory.domain != self.domain:
+            raise InputError(f"{trajectory.id} is of {trajectory.domain}, not of {self.domain}.")
+        recorded = {key: value for key, value in trajectory.context if value}
+        spec = replace(self._spec, context=self._spec.context.model_copy(update=recorded))
+        if "tools" in recorded:
+            read_only = [tool.name for tool in spec.tools.values() if tool.read_only]
+            spec = replace(spec, tools=Toolbox(map(parse_tool, recorded["tools"]), read_only))
+            tools = {"tools": spec.tools.definitions()}
+            spec = replace(spec, context=spec.context.model_copy(update=tools))
+        simulator = Simulator(spec, self._model, self._index)
+        start = spec.context.model_copy(
+            update={"initial_observation": trajectory.context.initial_observation}
+        )
+        is_simulated = any(turn.source in ("state", "model") for turn in trajectory.turns)
+        session = Simulator.session_for(replace(spec, context=start), mirror=not is_simulated)
+        episode = Episode(simulator, simulator.start(session), seed, None)
+        for turn in trajectory.turns[:turns]:
+            episode.observe(turn)
+        return episode
 
     def close(self) -> None:
         """Let go of the model. An embedded one also stops when the program ends."""

@@ -1,0 +1,311 @@
+"""The commands that read or change the shell itself."""
+
+import errno
+import getopt
+import posixpath
+import re
+from collections.abc import Callable
+
+from nextstate.shell import conditions, expansion, programs
+from nextstate.shell.context import Break, Continue, Exit, Return, Shell
+from nextstate.shell.filesystem import SOMEWHERE, File, Folder, Unsure, unseen_folder
+from nextstate.shell.scanner import NAME
+from nextstate.shell.signals import FileError, UnsupportedError
+from nextstate.shell.streams import Pipe
+from nextstate.shell.syntax import Text
+from nextstate.shell.text import lines
+
+Builtin = Callable[[Shell, list[str]], int]
+BUILTINS: dict[str, Builtin] = {
+    ":": lambda *_: 0,
+    "true": lambda *_: 0,
+    "false": lambda *_: 1,
+    "test": conditions.test,
+    "[": conditions.test,
+}
+_SET_FLAGS = {"e": "errexit", "u": "nounset", "f": "noglob", "C": "noclobber", "H": "histexpand"}
+_SHOPTS = {"nullglob", "dotglob", "globstar", "extglob", "expand_aliases"}
+
+
+def _builtin(*names: str) -> Callable[[Builtin], Builtin]:
+    def register(function: Builtin) -> Builtin:
+        BUILTINS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def _flags(argv: list[str], letters: str) -> tuple[dict[str, str], list[str]]:
+    try:
+        pairs, operands = getopt.getopt(argv[1:], letters)
+    except getopt.GetoptError:
+        raise UnsupportedError from None
+    return {flag[1]: value for flag, value in pairs}, operands
+
+
+def _number(argv: list[str], default: int) -> int:
+    if len(argv) > 2 or (argv[1:] and not re.fullmatch(r"-?[0-9]{1,9}", argv[1])):
+        raise UnsupportedError
+    return int(argv[1]) if argv[1:] else default
+
+
+@_builtin("trap", "getopts", "exec", "jobs", "fg", "bg", "disown", "ulimit", "history", "dirs")
+def _unsupported(shell: Shell, argv: list[str]) -> int:
+    raise UnsupportedError
+
+
+@_builtin("cd")
+def _cd(shell: Shell, argv: list[str]) -> int:
+    flags, operands = _flags(argv, "LP")
+    if len(operands) > 1:
+        return shell.error("cd: too many arguments")
+    target = operands[0] if operands else None
+    if target in (None, "-"):
+        name = "HOME" if target is None else "OLDPWD"
+        if (place := shell.variables.text(name)) is None:
+            return shell.error(f"cd: {name} not set")
+    else:
+        place = operands[0]
+    status = _enter(shell, "cd", place, "P" in flags)
+    if target == "-" and status == 0:
+        _pwd(shell, ["pwd"])
+    return status
+
+
+def _enter(shell: Shell, command: str, place: str, physical: bool = False) -> int:
+    fs = shell.fs
+    path = "/" + posixpath.normpath(posixpath.join(fs.cwd, place)).lstrip("/")
+    if fs.cwd.startswith(SOMEWHERE) and place[:1] != "/" and not path.startswith(SOMEWHERE):
+        raise UnsupportedError
+    try:
+        entry = fs.entry(path)
+        unopened = isinstance(entry, File) and entry.data is None and not entry.exact
+        if fs.hindsight and (unopened or isinstance(entry, Unsure)):
+            fs.learn(fs.realpath(path), unseen_folder())
+        elif unopened or isinstance(entry, Unsure):
+            fs.learn(fs.realpath(path), Unsure())
+            fs.listdir(path)
+        if ".." in place:
+            fs.lookup(place)
+        if not isinstance(fs.lookup(path), Folder):
+            raise FileError(errno.ENOTDIR)
+    except FileError as error:
+        return shell.error(f"{command}: {place}: {error}")
+    shell.variables.set("OLDPWD", fs.cwd)
+    if fs.cwd.startswith(SOMEWHERE):
+        shell.variables.mark("OLDPWD", unknown=True)
+    fs.cwd = fs.realpath(path) if physical else path
+    shell.variables.set("PWD", fs.cwd)
+    return 0
+
+
+@_builtin("pwd")
+def _pwd(shell: Shell, argv: list[str]) -> int:
+    if shell.fs.cwd.startswith(SOMEWHERE):
+        raise UnsupportedError
+    shell.out((shell.fs.realpath(".") if "P" in _flags(argv, "LP")[0] else shell.fs.cwd) + "\n")
+    return 0
+
+
+@_builtin("pushd", "popd")
+def _pushd(shell: Shell, argv: list[str]) -> int:
+    pushing, here = argv[0] == "pushd", shell.fs.cwd
+    if len(argv) != 1 + pushing or argv[-1].startswith(("+", "-")) or here.startswith(SOMEWHERE):
+        raise UnsupportedError
+    if not pushing and not shell.folders:
+        return shell.error("popd: directory stack empty")
+    if status := _enter(shell, argv[0], argv[1] if pushing else shell.folders[0]):
+        return status
+    shell.folders = [here, *shell.folders] if pushing else shell.folders[1:]
+    home = re.escape(shell.variables.text("HOME") or "/root")
+    shown = (re.sub(rf"^{home}(?=/|$)", "~", path) for path in [shell.fs.cwd, *shell.folders])
+    shell.out(" ".join(shown) + "\n")
+    return 0
+
+
+@_builtin("exit", "logout", "return")
+def _exit(shell: Shell, argv: list[str]) -> int:
+    if argv[0] == "return" and shell.depth == 0:
+        raise UnsupportedError
+    raise (Return if argv[0] == "return" else Exit)(_number(argv, max(shell.status, 0)) % 256)
+
+
+@_builtin("break", "continue")
+def _break(shell: Shell, argv: list[str]) -> int:
+    if (count := min(_number(argv, 1), shell.loops)) < 1:
+        raise UnsupportedError
+    raise (Break if argv[0] == "break" else Continue)(count)
+
+
+@_builtin("shift")
+def _shift(shell: Shell, argv: list[str]) -> int:
+    if not 0 <= (count := _number(argv, 1)) <= len(shell.arguments):
+        return 1
+    shell.arguments = shell.arguments[count:]
+    return 0
+
+
+@_builtin("unset")
+def _unset(shell: Shell, argv: list[str]) -> int:
+    flags, names = _flags(argv, "fv")
+    for name in names:
+        if element := re.fullmatch(rf"({NAME.pattern})\[([^@*$]+)\]", name):
+            items = shell.variables.items(element[1])
+            items.pop(expansion.subscript(shell, element[1], (Text(element[2], True),)), None)
+            shell.variables.set(element[1], items)
+        elif "f" in flags or (name in shell.functions and name not in shell.variables.table):
+            shell.functions.pop(name, None)
+        elif NAME.fullmatch(name):
+            shell.variables.unset(name)
+        else:
+            raise UnsupportedError
+    return 0
+
+
+@_builtin("set")
+def _set(shell: Shell, argv: list[str]) -> int:
+    words = argv[1:]
+    if not words:
+        raise UnsupportedError
+    while words and words[0] != "--" and words[0][:1] in ("-", "+"):
+        word = words.pop(0)
+        for letter in word[1:]:
+            option = words.pop(0) if letter == "o" and words else _SET_FLAGS.get(letter)
+            if option not in (*_SET_FLAGS.values(), "pipefail"):
+                raise UnsupportedError
+            (shell.options.add if word[0] == "-" else shell.options.discard)(option)
+    if words:
+        shell.arguments = words[words[0] == "--" :]
+    return 0
+
+
+@_builtin("shopt")
+def _shopt(shell: Shell, argv: list[str]) -> int:
+    flags, names = _flags(argv, "su")
+    if len(flags) != 1 or not names or not _SHOPTS.issuperset(names):
+        raise UnsupportedError
+    (shell.options.update if "s" in flags else shell.options.difference_update)(names)
+    return 0
+
+
+@_builtin("umask")
+def _umask(shell: Shell, argv: list[str]) -> int:
+    if len(argv) == 1 and not shell.fs.strict:
+        shell.out(f"{shell.fs.umask:04o}\n")
+    elif len(argv) == 2 and re.fullmatch("0?[0-7]{1,3}", argv[1]):
+        shell.fs.umask = int(argv[1], 8)
+    else:
+        raise UnsupportedError
+    return 0
+
+
+@_builtin("alias", "unalias")
+def _alias(shell: Shell, argv: list[str]) -> int:
+    """Only the names are kept: the model, which has read the definitions, answers for them."""
+    names = {word.partition("=")[0] for word in argv[1:]}
+    if argv[0] == "unalias" and names and names <= shell.aliases:
+        shell.aliases -= names
+    elif argv[0] == "alias" and names and all("=" in word for word in argv[1:]):
+        shell.aliases |= names
+    else:
+        raise UnsupportedError
+    return 0
+
+
+@_builtin("let")
+def _let(shell: Shell, argv: list[str]) -> int:
+    values = [expansion.calculate(shell, (Text(word, True),)) for word in argv[1:]]
+    if not values:
+        raise UnsupportedError
+    return int(not values[-1])
+
+
+@_builtin("eval")
+def _eval(shell: Shell, argv: list[str]) -> int:
+    with shell.deeper():
+        return shell.run.source(shell, " ".join(argv[1:]))
+
+
+@_builtin("source", ".")
+def _source(shell: Shell, argv: list[str]) -> int:
+    entry = shell.fs.entry(argv[1]) if argv[1:] else Unsure()
+    if entry is None:
+        return shell.error(f"{argv[1]}: No such file or directory")
+    if not isinstance(entry, File) or entry.data is None:
+        return programs.delegate(shell, argv)
+    arguments, script = shell.arguments, shell.script
+    shell.arguments, shell.script = argv[2:] or arguments, argv[1]
+    try:
+        with shell.deeper():
+            return shell.run.source(shell, entry.data)
+    except Return as jump:
+        return jump.value
+    finally:
+        shell.arguments, shell.script = arguments, script
+
+
+@_builtin("command", "builtin")
+def _command(shell: Shell, argv: list[str]) -> int:
+    if len(argv) == 3 and argv[1] == "-v" and argv[2] in (*BUILTINS, *shell.functions, "echo"):
+        shell.out(argv[2] + "\n")
+        return 0
+    if argv[1:] and argv[1].startswith("-"):
+        return programs.delegate(shell, argv)
+    return shell.run.invoke(shell, argv[1:], functions=False) if argv[1:] else 0
+
+
+@_builtin("printf")
+def _printf(shell: Shell, argv: list[str]) -> int:
+    if argv[1:2] != ["-v"]:
+        return programs.launch(shell, argv)
+    if len(argv) < 4 or not NAME.fullmatch(argv[2]):
+        raise UnsupportedError
+    pipe = Pipe()
+    status = shell.subshell(lambda child: programs.launch(child, ["printf", *argv[3:]]), {1: pipe})
+    shell.variables.set(argv[2], pipe.value())
+    return status
+
+
+@_builtin("mapfile", "readarray")
+def _mapfile(shell: Shell, argv: list[str]) -> int:
+    flags, names = _flags(argv, "t")
+    text = shell.streams[0].read()
+    items = lines(text) if "t" in flags else re.findall(r"[^\n]*\n|[^\n]+", text)
+    shell.variables.set(names[0] if names else "MAPFILE", dict(enumerate(items)))
+    return 0
+
+
+@_builtin("read")
+def _read(shell: Shell, argv: list[str]) -> int:
+    flags, names = _flags(argv, "ra:d:p:s")
+    if not all(map(NAME.fullmatch, [*names, flags.get("a", "x")])):
+        raise UnsupportedError
+    end = flags.get("d", "\n")[:1] or "\0"
+    if shell.streams[0].is_tty:
+        shell.streams[2].write(flags.get("p", ""))
+    line = shell.streams[0].read(end)
+    status, line = int(not line.endswith(end)), line.removesuffix(end)
+    if "r" not in flags and "\\" in line:
+        if re.search(r"\\(\W|\Z)", line):
+            raise UnsupportedError
+        line = line.replace("\\", "")
+    if "a" in flags:
+        shell.variables.set(flags["a"], dict(enumerate(_fields(shell, line, 0))))
+    elif not names:
+        shell.variables.set("REPLY", line)
+    else:
+        values = _fields(shell, line, len(names))
+        for name, value in zip(names, values + [""] * len(names), strict=False):
+            shell.variables.set(name, value)
+    return status
+
+
+def _fields(shell: Shell, line: str, most: int) -> list[str]:
+    """A line's fields. If there are more than `most`, the last takes all that is left."""
+    ifs = expansion.separators(shell)
+    line = line.strip("".join(set(ifs) & set(" \t\n")))
+    pieces = expansion.delimiter(ifs).split(line) if ifs else [line]
+    values = pieces[::2] if pieces[-1] else pieces[:-1:2]
+    if most and len(values) > most:
+        return [*values[: most - 1], "".join(pieces[2 * (most - 1) :])]
+    return values

@@ -1,0 +1,135 @@
+"""The mutable state of one running shell, and the jumps that leave a command early."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from nextstate.shell.filesystem import FileSystem
+from nextstate.shell.limits import MAX_DEPTH, Budget
+from nextstate.shell.oracle import Oracle
+from nextstate.shell.signals import LimitError, UnsupportedError
+from nextstate.shell.streams import Stream
+from nextstate.shell.syntax import Block, Command
+from nextstate.shell.variables import Variables
+
+
+class Jump(Exception):
+    def __init__(self, value: int) -> None:
+        self.value = value
+
+
+class Exit(Jump):
+    """Leaves the shell or subshell with this status."""
+
+
+class Abort(Exit):
+    """An error that ends a script. An interactive shell only drops the rest of the line."""
+
+
+class Return(Jump):
+    pass
+
+
+class Break(Jump):
+    """Leaves this many loops."""
+
+
+class Continue(Jump):
+    pass
+
+
+class AsleepError(Exception):
+    """The agent looks at the screen while a `sleep` is still running."""
+
+
+class Runner(Protocol):
+    """What expansions and builtins need of the interpreter."""
+
+    def block(self, shell: "Shell", block: Block) -> int: ...
+
+    def source(self, shell: "Shell", text: str) -> int: ...
+
+    def invoke(self, shell: "Shell", argv: list[str], functions: bool = True) -> int: ...
+
+
+@dataclass
+class Shell:
+    run: Runner
+    fs: FileSystem
+    budget: Budget
+    oracle: Oracle
+    variables: Variables
+    streams: dict[int, Stream]
+    functions: dict[str, Command]
+    options: set[str]
+    aliases: set[str]
+    folders: list[str]
+    """The stack of `pushd`."""
+    status: int = 0
+    arguments: list[str] = field(default_factory=list)
+    script: str | None = None
+    """The name in error messages; None for the agent's own shell."""
+    line: int = 0
+    depth: int = 0
+    loops: int = 0
+    conditions: int = 0
+    """How many enclosing commands test this one's status, which turns `set -e` off."""
+    wake_by: float | None = None
+    own_input: Stream | None = None
+    """Input that is meant for the current command alone."""
+    captured: int | None = None
+    """The status of the current command's last substitution."""
+
+    def out(self, text: str) -> None:
+        self.streams[1].write(text)
+
+    def error(self, message: str, status: int = 1) -> int:
+        # A recorded shell words these in its own way, and so does dash.
+        if "dash" in self.options or (self.fs.strict and not self.fs.hindsight):
+            raise UnsupportedError
+        where = "bash" if self.script is None else f"{self.script}: line {self.line}"
+        self.streams[2].write(f"{where}: {message}\n")
+        return status
+
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
+        if self.depth >= MAX_DEPTH:
+            raise LimitError(f"the limit of {MAX_DEPTH} nested calls")
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth -= 1
+
+    def subshell(self, work: Callable[["Shell"], int], streams: Mapping[int, Stream] = {}) -> int:
+        """Run in a copy of this shell: only files and output outlast it."""
+        child = copy.copy(self)
+        child.variables, child.streams = self.variables.copy(), {**self.streams, **streams}
+        child.functions, child.options = dict(self.functions), set(self.options)
+        child.folders, child.aliases = list(self.folders), set(self.aliases)
+        cwd, umask = self.fs.cwd, self.fs.umask
+        try:
+            with child.deeper():
+                return work(child)
+        except (Exit, Return) as jump:
+            return jump.value
+        except (Break, Continue):
+            return 0
+        finally:
+            self.fs.cwd, self.fs.umask = cwd, umask
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that undoes what is done to files and streams from now on."""
+        fs, marks = self.fs, [(stream, stream.mark()) for stream in self.streams.values()]
+        root, cwd, now, changed = fs.root, fs.cwd, fs.now, len(fs.changed)
+
+        def undo() -> None:
+            fs.root, fs.cwd, fs.now = root, cwd, now
+            while len(fs.changed) > changed:
+                fs.changed.popitem()
+            for stream, mark in marks:
+                stream.rewind(mark)
+
+        return undo

@@ -1,0 +1,339 @@
+"""From words to arguments: parameters, substitutions, splitting and file names."""
+
+import random
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+
+import regex
+
+from nextstate.shell import arithmetic, globs
+from nextstate.shell import syntax as ast
+from nextstate.shell.braces import expand_braces
+from nextstate.shell.context import Abort, Shell
+from nextstate.shell.filesystem import SOMEWHERE, File
+from nextstate.shell.limits import OutOfTimeError, check_size
+from nextstate.shell.scanner import NAME
+from nextstate.shell.signals import UnsupportedError
+from nextstate.shell.streams import Pipe
+from nextstate.shell.syntax import Parameter, Text, Word
+from nextstate.shell.text import lower, upper
+
+
+class _Kind(Enum):
+    QUOTED = auto()
+    BARE = auto()
+    """Typed without quotes: it can be a pattern."""
+    EXPANDED = auto()
+    """Expanded without quotes: it is split, too."""
+    GAP = auto()
+    """Between the items of `$@`."""
+
+
+_Piece = tuple[_Kind, str]
+_Value = str | list[str] | None
+
+
+def fields(shell: Shell, word: Word) -> list[str]:
+    """The arguments that a word stands for."""
+    if len(word) == 1 and isinstance(word[0], Text) and not re.search(r"[*?\[{~]", word[0].text):
+        return [word[0].text]
+    found, size = [], 0
+    for alternative in expand_braces(word, shell.budget):
+        for field in _split(shell, _pieces(shell, alternative)):
+            shell.budget.tick()
+            names = _file_names(shell, field)
+            check_size(size := size + sum(map(len, names)) + 16)
+            found += names
+    return found
+
+
+def string(shell: Shell, word: Word) -> str:
+    """A word's value where it is neither split nor matched against files."""
+    return "".join(text for _, text in _pieces(shell, word))
+
+
+def pattern(shell: Shell, word: Word) -> str:
+    return _as_pattern(list(_pieces(shell, word)))
+
+
+def regular_expression(shell: Shell, word: Word) -> str:
+    return "".join(
+        re.sub(r"[\\.*+?^$(){}|\[]", r"\\\g<0>", text) if kind is _Kind.QUOTED else text
+        for kind, text in _pieces(shell, word)
+    )
+
+
+def calculate(shell: Shell, word: Word) -> int:
+    try:
+        return arithmetic.evaluate(string(shell, word), shell.variables, shell.budget)
+    except arithmetic.DivisionByZeroError as error:
+        raise Abort(shell.error(str(error))) from None
+
+
+def subscript(shell: Shell, name: str, index: Word) -> int | str:
+    variable = shell.variables.table.get(name)
+    if variable is not None and variable.associative:
+        return string(shell, index)
+    if (key := calculate(shell, index)) < 0:
+        key += 1 + max(map(int, shell.variables.items(name)), default=-1)
+    if key < 0:
+        raise UnsupportedError
+    return key
+
+
+def separators(shell: Shell) -> str:
+    value = shell.variables.text("IFS")
+    return " \t\n" if value is None else value
+
+
+def _as_pattern(pieces: list[_Piece]) -> str:
+    return "".join(globs.escape(text) if kind is _Kind.QUOTED else text for kind, text in pieces)
+
+
+def _file_names(shell: Shell, field: list[_Piece]) -> list[str]:
+    wild = any(kind is not _Kind.QUOTED and re.search(r"[*?\[]", text) for kind, text in field)
+    if wild and "noglob" not in shell.options and globs.has_wildcard(glob := _as_pattern(field)):
+        if "**" in glob and "globstar" in shell.options:
+            raise UnsupportedError
+        found = globs.expand(glob, shell.fs, shell.budget, "dotglob" in shell.options)
+        if found or "nullglob" in shell.options:
+            return found
+    return ["".join(text for _, text in field)]
+
+
+def _split(shell: Shell, pieces: Iterator[_Piece]) -> Iterator[list[_Piece]]:
+    field: list[_Piece] = []
+    for kind, text in pieces:
+        if kind is _Kind.GAP:
+            if field:
+                yield field
+            field = []
+        elif kind is not _Kind.EXPANDED:
+            field.append((kind, text))
+        else:
+            ifs = separators(shell)
+            for index, chunk in enumerate(delimiter(ifs).split(text) if ifs else [text]):
+                if index % 2 == 0:
+                    field += [(kind, chunk)] * bool(chunk)
+                elif field or chunk.strip(" \t\n"):
+                    yield field
+                    field = []
+    if field:
+        yield field
+
+
+def delimiter(ifs: str) -> re.Pattern[str]:
+    """One field separator: a run of blanks, or one other character with blanks around it."""
+    blanks = "".join(character for character in ifs if character in " \t\n")
+    others = re.escape("".join(character for character in ifs if character not in blanks))
+    around = f"[{blanks}]*+" if blanks else ""
+    options = [f"{around}[{others}]{around}"] * bool(others) + [f"[{blanks}]+"] * bool(blanks)
+    return re.compile(f"({'|'.join(options)})")
+
+
+def _pieces(shell: Shell, word: Word, bare: _Kind = _Kind.BARE) -> Iterator[_Piece]:
+    size = 0
+    for index, part in enumerate(word):
+        if index == 0 and isinstance(part, Text) and not part.quoted and part.text[:1] == "~":
+            pieces = _tilde(shell, part.text, len(word) == 1)
+        elif isinstance(part, Text):
+            pieces = [(_Kind.QUOTED if part.quoted else bare, part.text)]
+        elif isinstance(part, Parameter):
+            pieces = _parameter(shell, part)
+        else:
+            is_sum = isinstance(part, ast.Arithmetic)
+            text = str(calculate(shell, part.expression)) if is_sum else _capture(shell, part)  # type: ignore[union-attr, arg-type]
+            pieces = [(_Kind.QUOTED if part.quoted else _Kind.EXPANDED, text)]
+        check_size(size := size + sum(len(text) for _, text in pieces))
+        yield from pieces
+
+
+def _tilde(shell: Shell, text: str, is_whole_word: bool) -> list[_Piece]:
+    user, slash, rest = text[1:].partition("/")
+    if not slash and not is_whole_word:
+        return [(_Kind.BARE, text)]
+    if user:
+        raise UnsupportedError
+    return [(_Kind.QUOTED, shell.variables.text("HOME") or "/root"), (_Kind.BARE, slash + rest)]
+
+
+def _capture(shell: Shell, part: ast.Substitution) -> str:
+    pipe = Pipe()
+
+    def work(child: Shell) -> int:
+        child.options.discard("errexit")
+        match part.body:
+            case [ast.Chain([(_, ast.Pipeline([ast.Simple([], [], [redirect], line)]))])]:
+                if redirect.operator == "<":  # $(< file)
+                    cat = ast.Simple([], [(Text("cat", True),)], [redirect], line)
+                    return child.run.block(
+                        child, [ast.Chain([("", ast.Pipeline([cat], False, ""))])]
+                    )
+        return child.run.block(child, part.body)
+
+    status = shell.subshell(work, {1: pipe})
+    if part.as_file:
+        path = f"/dev/fd/{63 - len(shell.fs.descriptors)}"
+        shell.fs.descriptors[path] = File(pipe.value())
+        return path
+    if "\0" in pipe.value():
+        raise UnsupportedError
+    shell.status = shell.captured = status
+    return pipe.value().rstrip("\n")
+
+
+def _parameter(shell: Shell, part: Parameter) -> list[_Piece]:
+    value, operator = _lookup(shell, part), part.operator
+    kind = _Kind.QUOTED if part.quoted else _Kind.EXPANDED
+    if operator[-1:] in tuple("-=+?"):
+        missing = value in (None, []) or (operator[0] == ":" and value in ("", [""]))
+        if missing != (operator[-1] == "+"):
+            return [(kind, ""), *_fallback(shell, part)]
+        value = "" if operator[-1] == "+" else value
+    elif value is None and "nounset" in shell.options:
+        name = part.name if NAME.match(part.name) else f"${part.name}"
+        if part.index is not None:
+            raise UnsupportedError
+        raise Abort(shell.error(f"{name}: unbound variable", 127 if _is_top(shell) else 1))
+    elif part.prefix == "#":
+        value = str(len(value or ""))
+    elif operator == ":":
+        value = _slice(shell, part, value or ([] if isinstance(value, list) else ""))
+    elif operator and isinstance(value, list):
+        value = [_edit(shell, part, item) for item in value]
+    elif operator and isinstance(value, str):
+        value = _edit(shell, part, value)
+    if not isinstance(value, list):
+        return [(kind, value or "")]
+    if part.quoted and "*" in (part.name, ast.literal(part.index or ())):
+        return [(kind, separators(shell)[:1].join(value))]
+    return [piece for item in value for piece in ((_Kind.GAP, " "), (kind, item))][1:]
+
+
+def _is_top(shell: Shell) -> bool:
+    return shell.script is None and shell.depth == 0
+
+
+def _fallback(shell: Shell, part: Parameter) -> list[_Piece]:
+    if part.operator[-1] in "-+":
+        return list(_pieces(shell, part.operands[0], _Kind.EXPANDED))
+    text = string(shell, part.operands[0])
+    if part.operator[-1] == "?":
+        default = "parameter null or not set" if part.operator == ":?" else "parameter not set"
+        raise Abort(shell.error(f"{part.name}: {text or default}", 127 if _is_top(shell) else 1))
+    if part.index is not None or not NAME.fullmatch(part.name):
+        raise UnsupportedError
+    shell.variables.set(part.name, text)
+    return [(_Kind.QUOTED if part.quoted else _Kind.EXPANDED, text)]
+
+
+def _lookup(shell: Shell, part: Parameter) -> _Value:
+    if part.index is None:
+        value = _named(shell, part.name)
+        if part.prefix != "!":
+            return value
+        if not isinstance(value, str) or not re.fullmatch(r"\w+", value):
+            raise UnsupportedError
+        return _named(shell, value)
+    items = shell.variables.items(part.name)
+    if ast.literal(part.index) not in ("@", "*"):
+        if part.prefix == "!":
+            raise UnsupportedError
+        return items.get(subscript(shell, part.name, part.index))
+    keys = _hash_order(items) if shell.variables.get(part.name).associative else sorted(items)
+    return [str(key) if part.prefix == "!" else items[key] for key in keys]
+
+
+def _hash_order(items: dict[int | str, str]) -> list[int | str]:
+    """bash lists an associative array by its 1,024 FNV-1 buckets, newest first in each."""
+    if len(items) > 1024 or not all(str(key).isascii() for key in items):
+        raise UnsupportedError
+
+    def bucket(key: int | str) -> int:
+        value = 2166136261
+        for character in str(key):
+            value = (value * 16777619 & 0xFFFFFFFF) ^ ord(character)
+        return value % 1024
+
+    return sorted(items, key=bucket, reverse=True)[::-1]
+
+
+def _named(shell: Shell, name: str) -> _Value:
+    if name in ("@", "*"):
+        return list(shell.arguments)
+    if name.isdigit() and int(name):
+        return shell.arguments[int(name) - 1] if int(name) <= len(shell.arguments) else None
+    if name == "#":
+        return str(len(shell.arguments))
+    if name == "?" and shell.status >= 0:
+        return str(shell.status)
+    if name == "PWD" and shell.fs.cwd.startswith(SOMEWHERE):
+        raise UnsupportedError
+    if name in ("0", "$", "RANDOM") and not shell.fs.strict:
+        return {"0": shell.script or "bash", "$": "7"}.get(name) or str(_random(shell))
+    if not NAME.fullmatch(name):
+        raise UnsupportedError
+    return shell.variables.text(name)
+
+
+def _random(shell: Shell) -> int:
+    """The same each time that this line is run from this state."""
+    return random.Random(f"{shell.fs.now}:{shell.budget.steps}").randrange(2**15)
+
+
+def _slice(shell: Shell, part: Parameter, value: str | list[str]) -> str | list[str]:
+    if part.name in ("@", "*"):
+        value = [shell.script or "bash", *value]
+    start, *rest = (calculate(shell, operand) for operand in part.operands)
+    start += len(value) * (start < 0)
+    if not 0 <= start <= len(value):
+        return value[:0]
+    end = len(value) if not rest else rest[0] + (start if rest[0] >= 0 else len(value))
+    if rest and rest[0] < 0 and (isinstance(value, list) or end < start):
+        raise UnsupportedError
+    return value[start:end]
+
+
+def _edit(shell: Shell, part: Parameter, value: str) -> str:
+    operator, glob = part.operator, pattern(shell, part.operands[0])
+    if operator[0] in "^,":
+        if glob:
+            raise UnsupportedError
+        change = upper if operator[0] == "^" else lower
+        return change(value) if len(operator) == 2 else change(value[:1]) + value[1:]
+    if operator[0] == "/":
+        return _replace(shell, part, value, glob)
+    lengths = range(len(value) + 1)
+    for length in reversed(lengths) if len(operator) == 2 else lengths:
+        shell.budget.tick()
+        cut = length if operator[0] == "#" else len(value) - length
+        removed, kept = (value[:cut], value[cut:])[:: 1 if operator[0] == "#" else -1]
+        if globs.matches(glob, removed, shell.budget):
+            return kept
+    return value
+
+
+def _replace(shell: Shell, part: Parameter, value: str, glob: str) -> str:
+    pieces = list(_pieces(shell, part.operands[1])) if len(part.operands) > 1 else []
+    if any(kind is not _Kind.QUOTED and "&" in text for kind, text in pieces):
+        raise UnsupportedError
+    new, source = "".join(text for _, text in pieces), globs.compile_glob(glob)
+    if not glob and part.operator in ("/", "//"):
+        return value
+    anchored = {"/#": r"\A(?:{})", "/%": r"(?:{})\Z"}.get(
+        part.operator, "{}(?<=.)" if value else "{}"
+    )
+    size = len(value)
+
+    def replacement(found: "regex.Match[str]") -> str:
+        nonlocal size
+        check_size(size := size + len(new))
+        return "" if value and part.operator == "//" and not found[0] else new
+
+    try:
+        return regex.compile(anchored.replace("{}", source.pattern), source.flags).sub(
+            replacement, value, int(part.operator != "//"), timeout=shell.budget.seconds_left
+        )
+    except TimeoutError:
+        raise OutOfTimeError from None

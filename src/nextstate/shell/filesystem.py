@@ -1,0 +1,315 @@
+"""A file system whose nodes never change, so that a snapshot is one reference to its root.
+
+A node may be only partly known. Asking for what is not known raises `UnknownError`.
+"""
+
+import errno
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from nextstate.shell.limits import MAX_WRITTEN, check_size
+from nextstate.shell.signals import FileError, LimitError, Need, UnknownError, UnsupportedError
+
+EPOCH = 1_767_603_600.0
+"""When every episode starts, on its own clock: 2026-01-05 09:00 UTC."""
+MAX_DEPTH = 100
+DEVICES = ("/dev/", "/proc/", "/sys/")
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    data: str | None
+    """None if the file exists and nobody has seen inside it."""
+    mode: int = 0o644
+    mtime: float = EPOCH
+    exact: bool = True
+    """False if the mode and the time are only defaults."""
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    target: str
+    mode: int = 0o777
+    mtime: float = EPOCH
+    exact: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Unsure:
+    """A name that may or may not exist, or that exists as nobody knows what."""
+
+    exists: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    entries: Mapping[str, "Node | Unsure | None"] = field(default_factory=dict)
+    """Oldest first. None marks a name that is known not to exist."""
+    complete: bool = True
+    """Whether a name that is not among the entries is known not to exist."""
+    mode: int = 0o755
+    mtime: float = EPOCH
+    exact: bool = True
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether exactly which names it holds is known."""
+        entries = self.entries.values()
+        return self.complete and not any(type(e) is Unsure and not e.exists for e in entries)
+
+
+Node: TypeAlias = File | Folder | Link
+Entry: TypeAlias = Node | Unsure | None
+
+
+def unseen_folder() -> Folder:
+    return Folder(complete=False, exact=False)
+
+
+class FileSystem:
+    """Paths are as a program would pass them: relative to `cwd`, with `..` and links in them.
+
+    A `strict` one mirrors a real machine, where what was not seen cannot be assumed. Otherwise
+    the world is being invented, and any choice that contradicts nothing seen is a right one.
+    """
+
+    def __init__(self, root: Folder, cwd: str, now: float = EPOCH, strict: bool = False) -> None:
+        self.root = root
+        self.cwd = cwd
+        self.now = now
+        self.strict = strict
+        self.hindsight = False
+        """Whether the command is known to have succeeded."""
+        self.umask = 0o022
+        self.oldest_first = False
+        self.order_mattered = False
+        self.changed: dict[str, None] = {}
+        """The real paths that were written, created or removed."""
+        self.written = 0
+        self.descriptors: dict[str, File] = {}
+        """What `<(command)` has put at `/dev/fd/N`."""
+        self.discover: Callable[[str, Need], None] | None = None
+        """Called for what is not known. It either `learn`s it, or raises."""
+
+    # Reading
+
+    def lookup(self, path: str, follow: bool = True) -> Node:
+        """stat(2), or lstat(2) if not `follow`. For mode, time and size, use `stat`."""
+        parts, entry = self._resolve(path, follow)
+        if isinstance(entry, Unsure):
+            self._discover(parts, "kind")
+            return self.lookup(path, follow)
+        if entry is None:
+            raise FileError(errno.ENOENT)
+        return entry
+
+    def find(self, path: str, follow: bool = True) -> Node | None:
+        """As `lookup`, with None for any failure."""
+        try:
+            return self.lookup(path, follow)
+        except FileError:
+            return None
+
+    def occupant(self, path: str, follow: bool = True) -> Node | None:
+        """What stands where something is about to be created; None if the place is free.
+
+        In an invented world, a name that nobody has seen is taken to be free. Raises `FileError`
+        if the folder above is missing.
+        """
+        entry = self._resolve(path, follow)[1]
+        if entry is None or (entry == Unsure() and not self.strict):
+            return None
+        return self.find(path, follow)
+
+    def stat(self, path: str, follow: bool = True) -> Node:
+        """As `lookup`, for a caller that will use the mode, the time or the size."""
+        node = self.lookup(path, follow)
+        if self.strict or (isinstance(node, File) and node.data is None):
+            raise UnsupportedError
+        return node
+
+    def read(self, path: str) -> str:
+        if path == "/dev/null":
+            return ""
+        parts, entry = self._resolve(path, True)
+        if isinstance(entry, Unsure) or (isinstance(entry, File) and entry.data is None):
+            self._discover(parts, "content")
+            return self.read(path)
+        if not isinstance(entry, File):
+            raise FileError(errno.ENOENT if entry is None else errno.EISDIR)
+        assert entry.data is not None
+        return entry.data
+
+    def listdir(self, path: str) -> list[str]:
+        """The names in a folder, in the order of readdir(3) on tmpfs: newest first."""
+        parts, node = self._resolve(path, True)
+        if not isinstance(node, Folder | Unsure):
+            raise FileError(errno.ENOENT if node is None else errno.ENOTDIR)
+        if isinstance(node, Unsure) or not node.is_listed:
+            self._discover(parts, "listing")
+            return self.listdir(path)
+        names = [name for name, entry in node.entries.items() if entry and name != SOMEWHERE[1:]]
+        self.order_mattered |= len(names) > 1
+        return names if self.oldest_first else names[::-1]
+
+    def realpath(self, path: str, follow: bool = True) -> str:
+        """The absolute path without links or dots. Its last part need not exist."""
+        return join(self._resolve(path, follow)[0])
+
+    def entry(self, path: str) -> Entry:
+        """What is known of a path, without raising: `Unsure` if nothing is."""
+        try:
+            return self._resolve(path, True)[1]
+        except FileError:
+            return None
+        except UnsupportedError:
+            return Unsure()
+
+    # Writing
+
+    def write(self, path: str, data: str, append: bool = False) -> None:
+        """open(2) with O_CREAT, and O_APPEND or O_TRUNC; then write(2)."""
+        if path == "/dev/null":
+            return
+        parts, old = self._resolve(path.rstrip("/") or path, True)
+        if isinstance(old, Folder) or path.endswith("/"):
+            raise FileError(errno.EISDIR)
+        if old == Unsure() and not self.strict and parts[0] == "tmp":
+            old = None
+        self.written += len(data)
+        if self.written > MAX_WRITTEN:
+            raise LimitError("the limit of 256 MiB written in one episode")
+        if append and old is not None:
+            if not isinstance(old, File) or old.data is None:
+                if self.strict:
+                    self._set(parts, File(None, exact=False))
+                else:
+                    self._discover(parts, "content")
+                    self.write(path, data, append)
+                return
+            if not data:
+                return
+            data = old.data + data
+        check_size(len(data))
+        if isinstance(old, File):
+            self._set(parts, File(data, old.mode, self.now, old.exact))
+        else:
+            self._set(parts, File(data, 0o666 & ~self.umask, self.now, old is None))
+
+    def mkdir(self, path: str, mode: int | None = None) -> None:
+        if self.occupant(path.rstrip("/") or path, follow=False) is not None:
+            raise FileError(errno.EEXIST)
+        self.put(path, Folder(mode=0o777 & ~self.umask if mode is None else mode, mtime=self.now))
+
+    def put(self, path: str, node: Entry, follow: bool = False) -> None:
+        """Set what a name stands for, whatever it stood for before. The folder above must exist."""
+        self._set(self._resolve(path.rstrip("/") or path, follow)[0], node)
+
+    def remove(self, path: str) -> None:
+        """Take a name away, with all that is below it. A link is not followed."""
+        self.put(path, None)
+
+    def learn(self, path: str, node: Entry) -> None:
+        """Note what was already so at a real path. Unless it is absent, its folders exist."""
+        self.root = _grafted(self.root, split(path), node, None)
+
+    def forget_aliases(self) -> None:
+        """While the working directory is unknown, a relative and an absolute path may be one."""
+        if not self.cwd.startswith(SOMEWHERE):
+            return
+        here = self.root.entries.get(SOMEWHERE[1:]) or unseen_folder()
+        if any(path.startswith(SOMEWHERE) for path in self.changed):
+            self.root = replace(unseen_folder(), entries={SOMEWHERE[1:]: here})
+        if any(not path.startswith(SOMEWHERE) for path in self.changed):
+            self.learn(SOMEWHERE, unseen_folder())
+
+    def _set(self, parts: list[str], node: Entry) -> None:
+        if (not parts and not isinstance(node, Folder)) or join(parts) in self.descriptors:
+            raise UnsupportedError
+        if self.strict and not self.hindsight and isinstance(self.entry(join(parts[:-1])), Unsure):
+            raise UnsupportedError  # the folder above may not exist
+        if len(parts) > MAX_DEPTH:
+            raise LimitError(f"the limit of {MAX_DEPTH} nested folders")
+        self.changed[join(parts)] = None
+        self.root = _grafted(self.root, parts, node, self.now)
+
+    def _discover(self, parts: list[str], need: Need) -> None:
+        if self.discover is None:
+            raise UnknownError(join(parts), need)
+        self.discover(join(parts), need)
+
+    def _resolve(self, path: str, follow: bool) -> tuple[list[str], Entry]:
+        """The real path's parts, and what is there. Below an unseen name, all is `Unsure`."""
+        if not path:
+            raise FileError(errno.ENOENT)
+        if path in self.descriptors:
+            return split(path), self.descriptors[path]
+        must_be_folder = path.endswith("/")
+        pending = split(path if path[0] == "/" else f"{self.cwd}/{path}")[::-1]
+        parts: list[str] = []
+        trail: list[Entry] = [self.root]
+        links = 0
+        while pending:
+            name, above = pending.pop(), trail[-1]
+            if isinstance(above, File) and above.data is None and not above.exact:
+                above = Unsure(True)  # seen only in a listing, where a folder can pass for a file
+            if not isinstance(above, Folder | Unsure):
+                raise FileError(errno.ENOENT if above is None else errno.ENOTDIR)
+            if len(name) > 255:
+                raise FileError(errno.ENAMETOOLONG)
+            if name == "..":
+                if len(parts) == 1 and parts[0] == SOMEWHERE[1:]:
+                    raise UnsupportedError
+                del parts[-1:], trail[max(1, len(trail) - 1) :]
+            elif name != ".":
+                entry: Entry = Unsure()
+                if isinstance(above, Folder):
+                    entry = above.entries.get(name, None if above.complete else entry)
+                if isinstance(entry, Link) and (pending or follow or must_be_folder):
+                    if (links := links + 1) > 40:
+                        raise FileError(errno.ELOOP)
+                    if entry.target.startswith("/"):
+                        del parts[:], trail[1:]
+                    must_be_folder |= not pending and entry.target.endswith("/")
+                    pending += split(entry.target)[::-1]
+                else:
+                    parts.append(name)
+                    trail.append(entry)
+        if len(parts) > 1 and f"/{parts[0]}/" in DEVICES:
+            raise UnsupportedError
+        if must_be_folder and isinstance(trail[-1], File):
+            raise FileError(errno.ENOTDIR)
+        return parts, trail[-1]
+
+
+SOMEWHERE = "/\0"
+"""The working directory of a recorded episode, until something shows where it is."""
+
+
+def split(path: str) -> list[str]:
+    return [part for part in path.split("/") if part]
+
+
+def join(parts: list[str]) -> str:
+    return "/" + "/".join(parts)
+
+
+def _grafted(folder: Folder, parts: list[str], node: Entry, now: float | None) -> Folder:
+    """A copy of a folder with a node set below it. All that is off the path is shared."""
+    if not parts:
+        return node if isinstance(node, Folder) else folder
+    name, entries = parts[0], dict(folder.entries)
+    old, mtime = entries.get(name), folder.mtime
+    if len(parts) > 1:
+        if not isinstance(old, Folder) and node is None:
+            return folder
+        below = old if isinstance(old, Folder) else unseen_folder()
+        entries[name] = _grafted(below, parts[1:], node, now)
+    else:
+        if (old is None) != (node is None):
+            entries.pop(name, None)
+            mtime = mtime if now is None else now
+        if node is not None or not folder.complete:
+            entries[name] = node
+    return replace(folder, entries=entries, mtime=mtime)

@@ -1,0 +1,163 @@
+"""Bringing a machine up to date with a command whose output is already known.
+
+Writes are taken from the command, and contents from its output.
+"""
+
+import re
+from dataclasses import replace
+
+from nextstate.shell import discovery, effects, fallback, machine
+from nextstate.shell import syntax as ast
+from nextstate.shell.context import Jump, Shell
+from nextstate.shell.filesystem import SOMEWHERE, File, FileSystem, Folder, Unsure, unseen_folder
+from nextstate.shell.interpreter import Interpreter
+from nextstate.shell.limits import MAX_SECONDS
+from nextstate.shell.machine import Machine, Result
+from nextstate.shell.oracle import Answer, Question
+from nextstate.shell.parser import parse
+from nextstate.shell.signals import FileError, LimitError, UnsupportedError
+from nextstate.shell.streams import Screen
+from nextstate.shell.text import lines
+
+_STEADY = re.compile(
+    r"ls|cat|head|tail|wc|[ef]?grep|cut|tr|uniq|sort|diff|cmp|comm|join|paste|nl|tac|rev|od|xxd|"
+    r"file|du|tree|\w+sum|base64|echo|printf|seq|sed|awk|find|xargs|basename|dirname|pwd|whoami"
+)
+_MOVING = re.compile(r"/proc|/dev/[^n]|/sys\b|RANDOM|\$[?$]|-[acm]min|%[Aa]|rand\(|sort -\w*R")
+_CUT = re.compile(r"truncated|omitted|clipped|\xef\xbf\xbd", re.IGNORECASE)
+_OURS = (UnsupportedError, FileError, LimitError, Jump, RecursionError, ValueError, OverflowError)
+
+
+def observe(before: Machine, line: str, output: str, failed: bool, tty: bool = False) -> Machine:
+    result = machine.run(before, line, tty=tty)
+    if isinstance(result, Result) and result.stop is None:
+        if result.output == output or (tty and result.output.split() == output.split()):
+            return result.machine
+        before = replace(before, root=machine.unseen(before.cwd).root, memory={})  # we were wrong
+    screen = Screen(tty)
+    shell = machine.start(replace(before, strict=True), screen, {}, MAX_SECONDS)
+    shell.fs.hindsight = not failed
+    try:
+        block = parse(line)
+    except (UnsupportedError, ast.ParseError, RecursionError):
+        _forget(shell, fallback.roughly(line), failed)
+        block = []
+    skipped = [pipeline for chain in block for pipeline in _replay(shell, chain, output, failed)]
+    if len(skipped) == 1 and not screen.value() and skipped[0] is block[-1].links[-1][1]:
+        _learn(shell.fs, skipped[0], output, failed, tty)
+    shell.status = -1
+    after = replace(machine.stopped(before, shell), strict=before.strict)
+    if block and not shell.fs.changed and _is_steady(block, line):
+        remembered = {Question(line, before.cwd): Answer(output, failed)}
+        after = replace(after, memory={**after.memory, **remembered})
+    return after
+
+
+def _replay(shell: Shell, chain: ast.Chain, output: str, failed: bool) -> list[ast.Pipeline]:
+    """Run what can be run of a chain, and return the pipelines that could not."""
+    skipped: list[ast.Pipeline] = []
+    known = not chain.background
+    for operator, pipeline in chain.links:
+        # After a command that we could not run, only a line that succeeded shows the way it went.
+        known = known and not (skipped and (failed or operator == "||" or _is_silent(skipped[-1])))
+        if known and operator and (shell.status == 0) != (operator == "&&"):
+            continue
+        undo, variables = shell.checkpoint(), shell.variables.copy()
+        is_cd = _argv(pipeline)[:1] == ["cd"]
+        shell.fs.hindsight = "cd:" not in output if is_cd else not failed
+        try:
+            if not known:
+                raise UnsupportedError
+            shell.status = Interpreter().pipeline(shell, pipeline)
+        except _OURS:
+            undo()
+            shell.variables, shell.status = variables, 0
+            if not (is_cd and "cd:" in output):
+                _forget(shell, pipeline, failed)
+            skipped.append(pipeline)
+    return skipped
+
+
+def _is_silent(pipeline: ast.Pipeline) -> bool:
+    """Whether it can fail without a word."""
+    first = _argv(pipeline)[:1]
+    return (
+        pipeline.negated or not first or first[0] in ("test", "[", "grep", "cmp", "diff", "which")
+    )
+
+
+def _forget(shell: Shell, node: object, failed: bool) -> None:
+    fallback.forget(shell, node, failed)
+    commands = (part for part in ast.walk(node) if isinstance(part, ast.Simple) and part.words)
+    if any(ast.literal(command.words[0]) in ("cd", "pushd", "popd") for command in commands):
+        shell.fs.cwd = SOMEWHERE
+        shell.fs.learn(SOMEWHERE, unseen_folder())
+        shell.fs.changed[SOMEWHERE] = None
+
+
+def _argv(pipeline: ast.Pipeline) -> list[str]:
+    """The words of a pipeline that is one plain command; otherwise none."""
+    match pipeline.commands:
+        case [ast.Simple([], words, [])]:
+            fixed = [fallback.fixed(word) for word in words]
+            return [] if None in fixed else [word for word in fixed if word is not None]
+    return []
+
+
+def _learn(fs: FileSystem, pipeline: ast.Pipeline, output: str, failed: bool, tty: bool) -> None:
+    if _CUT.search(output) or (tty and (len(lines(output)) > 20 or re.search(".{80}", output))):
+        return  # a tool or a screen may have cut or wrapped it
+    try:
+        match _argv(pipeline):
+            case ["pwd"] if re.fullmatch(r"/[^\n]*\n", output):
+                settle(fs, output[:-1])
+            case ["cat", path] if not path.startswith("-"):
+                old = fs.entry(path)
+                fs.learn(fs.realpath(path), discovery.read(old, Answer(output, failed)))
+            case ["ls", *words] if not failed:
+                _learn_listing(fs, words, output, tty)
+            case ["ls", path] if output.endswith(": No such file or directory\n"):
+                fs.learn(fs.realpath(path), None)
+    except (FileError, UnsupportedError):
+        pass
+
+
+def _learn_listing(fs: FileSystem, words: list[str], output: str, tty: bool) -> None:
+    flags = set("".join(word[1:] for word in words if word.startswith("-")))
+    path, *others = [word for word in words if not word.startswith("-")] or ["."]
+    if others or flags - set("laAh1rtS") or output.rstrip("\n").endswith(path) or " -> " in output:
+        return
+    old = fs.entry(path)
+    folder = old if isinstance(old, Folder) else unseen_folder()
+    entries = dict(folder.entries)
+    names = discovery.names_in(output) if tty or "l" in flags else lines(output)
+    for name in names:
+        if name.rstrip("/") not in (".", "..") and entries.get(name.rstrip("/")) in (
+            None,
+            Unsure(),
+        ):
+            kind = unseen_folder() if name.endswith("/") else File(None, exact=False)
+            entries[name.rstrip("/")] = kind if "l" in flags else Unsure(True)
+    complete = folder.complete or bool(flags & set("aA"))
+    fs.learn(fs.realpath(path), replace(folder, entries=entries, complete=complete))
+
+
+def settle(fs: FileSystem, cwd: str) -> None:
+    """Note where the working directory has turned out to be."""
+    if cwd != fs.cwd:
+        here = fs.entry(fs.cwd) if fs.cwd.startswith(SOMEWHERE) else None
+        if not isinstance(fs.entry(cwd), Folder):
+            fs.learn(cwd, here if isinstance(here, Folder) else unseen_folder())
+        fs.cwd = cwd
+
+
+def _is_steady(block: ast.Block, line: str) -> bool:
+    """Whether a line prints the same for as long as no file changes."""
+    for part in ast.walk(block):
+        if isinstance(part, ast.Assignment | ast.Parameter | ast.Function):
+            return False
+        if isinstance(part, ast.Simple):
+            argv = [ast.literal(word) or "?" for word in part.words]
+            if not argv or not _STEADY.fullmatch(argv[0]) or not effects.only_reads(argv):
+                return False
+    return not _MOVING.search(line) and not re.search(r"\b(date|ps|shuf)\b", line)

@@ -1,0 +1,280 @@
+"""A machine between commands, as one immutable value; and running a command line on it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from nextstate.shell import fallback
+from nextstate.shell import syntax as ast
+from nextstate.shell.context import Abort, AsleepError, Exit, Jump, Shell
+from nextstate.shell.discovery import discover
+from nextstate.shell.filesystem import (
+    EPOCH,
+    SOMEWHERE,
+    Entry,
+    File,
+    FileSystem,
+    Folder,
+    split,
+    unseen_folder,
+)
+from nextstate.shell.interpreter import Interpreter
+from nextstate.shell.limits import MAX_DEPTH, MAX_SECONDS, Budget, OutOfTimeError
+from nextstate.shell.oracle import Answer, Memory, Oracle, Question, UnansweredError
+from nextstate.shell.parser import Parser
+from nextstate.shell.signals import FileError, LimitError, UnsupportedError
+from nextstate.shell.streams import InteractiveError, Keyboard, Screen, Stream
+from nextstate.shell.variables import Variable, Variables
+
+HOME = "/app"
+ENVIRONMENT = {
+    "HOME": "/root",
+    "HOSTNAME": "sandbox",
+    "LC_ALL": "C",
+    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "SHELL": "/bin/bash",
+    "TERM": "xterm",
+    "USER": "root",
+}
+_BASH_SETS = {"IFS": " \t\n", "UID": "0", "EUID": "0", "OSTYPE": "linux-gnu", "OPTIND": "1"}
+_SYSTEM_FOLDERS = (
+    "bin boot dev etc home lib media mnt opt proc root run sbin srv sys tmp usr/bin usr/lib "
+    "usr/local/bin usr/share var/lib var/log var/tmp"
+)
+_SHOWN_AT_A_LIMIT = 16_384
+NO_INPUT = Stream()
+_INTERPRETER = Interpreter()
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    root: Folder
+    cwd: str
+    variables: Mapping[str, Variable]
+    functions: Mapping[str, ast.Command] = field(default_factory=dict)
+    options: frozenset[str] = frozenset()
+    aliases: frozenset[str] = frozenset()
+    folders: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    status: int = 0
+    """Negative if nobody knows it."""
+    umask: int = 0o022
+    now: float = EPOCH + 1
+    written: int = 0
+    memory: Memory = field(default_factory=dict)
+    strict: bool = False
+    """It mirrors a real machine, of which nothing can be assumed."""
+
+    def filesystem(self) -> FileSystem:
+        fs = FileSystem(self.root, self.cwd, self.now, self.strict)
+        fs.umask, fs.written = self.umask, self.written
+        return fs
+
+    def after(self, fs: FileSystem) -> "Machine":
+        fs.forget_aliases()
+        memory = {} if fs.changed else self.memory
+        return replace(
+            self, root=fs.root, cwd=fs.cwd, now=fs.now + 1, written=fs.written, memory=memory
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    machine: Machine
+    output: str
+    status: int
+    changed: tuple[str, ...] = ()
+    stop: str | None = None
+    """Why the line did not run to its end: `exit`, `asleep`, `interactive` or `limit`."""
+    program: tuple[str, ...] = ()
+    """The interactive program, where it is known."""
+    order_mattered: bool = False
+
+
+def boot(files: Mapping[str, bytes], home_is_known: bool = True) -> Machine:
+    """A new machine. The files are all there is in the folders that only they bring about."""
+    tree: dict[str, object] = {}
+    for path in [HOME + "/", *(f"/{name}/" for name in _SYSTEM_FOLDERS.split()), *files]:
+        level, parts = tree, split(path.encode(errors="replace").decode("latin-1"))
+        for name in parts if path.endswith("/") else parts[:-1]:
+            level = level.setdefault(name, {})  # type: ignore[assignment]
+        if not path.endswith("/"):
+            data = files[path].decode("latin-1")
+            level[parts[-1]] = File(data, 0o755 if data.startswith("#!") else 0o644)
+
+    def build(node: object, path: str) -> Entry:
+        if not isinstance(node, dict):
+            return node  # type: ignore[return-value]
+        is_system = re.search(rf"(^| ){re.escape(path[1:])}[ /]", _SYSTEM_FOLDERS + " ")
+        is_known = bool(path) and not is_system and (home_is_known or path != HOME)
+        entries = {name: build(child, f"{path}/{name}") for name, child in node.items()}
+        return Folder(entries, is_known, 0o1777 if path.endswith("/tmp") and is_system else 0o755)
+
+    root = build(tree, "")
+    assert isinstance(root, Folder)
+    variables = {name: Variable(value) for name, value in _BASH_SETS.items()}
+    variables |= {k: Variable(v, exported=True) for k, v in (ENVIRONMENT | {"PWD": HOME}).items()}
+    return Machine(root, HOME, variables)
+
+
+def unseen(cwd: str = SOMEWHERE) -> Machine:
+    """A real machine of which nothing has been seen yet."""
+    fs = FileSystem(unseen_folder(), cwd)
+    for path in ("/tmp", cwd):
+        fs.learn(path, unseen_folder())
+    variables = {"IFS": Variable(_BASH_SETS["IFS"]), "PWD": Variable(cwd, exported=True)}
+    return Machine(fs.root, cwd, variables, status=-1, strict=True)
+
+
+def run(
+    machine: Machine,
+    line: str,
+    answers: Mapping[Question, Answer] = {},
+    *,
+    tty: bool = False,
+    wait: float | None = None,
+    keyboard: tuple[str, bool] = ("", False),
+    seconds: float = MAX_SECONDS,
+) -> Result | Question:
+    """Run a command line, or say what the model must answer first.
+
+    `wait` is how long the agent waits on the episode's clock. If `seconds` is under the time
+    limit, running out of them raises `OutOfTimeError`, so that the caller can try with more.
+    """
+    if (recalled := machine.memory.get(Question(line, machine.cwd))) and machine.strict:
+        return Result(replace(machine, status=-1), recalled.text, int(recalled.failed))
+    stdin = Keyboard(*keyboard) if tty else NO_INPUT
+    result = _run(machine, line, answers, stdin, wait, seconds)
+    if machine.strict and isinstance(result, Result) and result.order_mattered:
+        # Nobody knows in what order a real folder lists: the answer must not depend on it.
+        other = _run(machine, line, answers, stdin, wait, seconds, oldest_first=True)
+        if not isinstance(other, Result) or other.output != result.output:
+            return Question(line, machine.cwd, root=machine.root)
+    return result
+
+
+def _run(
+    machine: Machine,
+    line: str,
+    answers: Mapping[Question, Answer],
+    stdin: Stream,
+    wait: float | None,
+    seconds: float,
+    oldest_first: bool = False,
+) -> Result | Question:
+    screen = Screen(stdin.is_tty)
+    shell = start(machine, screen, answers, seconds)
+    shell.streams[0], shell.fs.oldest_first = stdin, oldest_first
+    shell.wake_by = None if wait is None else machine.now + wait
+    try:
+        try:
+            return _finish(machine, shell, screen, line)
+        except RecursionError:
+            raise LimitError(f"the limit of {MAX_DEPTH} nested calls") from None
+    except UnansweredError as unanswered:
+        return unanswered.question
+    except LimitError as limit:
+        if isinstance(limit, OutOfTimeError) and seconds < MAX_SECONDS:
+            raise
+        shown = screen.value()[:_SHOWN_AT_A_LIMIT]
+        shown += "\n" * (shown[-1:] not in "\n")
+        message = f"bash: killed at {limit}; nothing was changed\n"
+        return Result(replace(machine, status=137), shown + message, 137, stop="limit")
+
+
+def start(
+    machine: Machine, screen: Screen, answers: Mapping[Question, Answer], seconds: float
+) -> Shell:
+    fs, oracle = machine.filesystem(), Oracle(answers, machine.memory)
+    fs.discover = None if machine.strict else partial(discover, fs, oracle)
+    return Shell(
+        run=_INTERPRETER,
+        fs=fs,
+        budget=Budget(seconds),
+        oracle=oracle,
+        variables=Variables(machine.variables, machine.strict),
+        streams={0: NO_INPUT, 1: screen, 2: screen},
+        functions=dict(machine.functions),
+        options=set(machine.options),
+        aliases=set(machine.aliases),
+        folders=list(machine.folders),
+        arguments=list(machine.arguments),
+        status=machine.status,
+    )
+
+
+def stopped(machine: Machine, shell: Shell) -> Machine:
+    """The machine as a shell leaves it."""
+    fs = shell.fs
+    fs.forget_aliases()
+    return Machine(
+        root=fs.root,
+        cwd=fs.cwd,
+        variables=shell.variables.table,
+        functions=shell.functions,
+        options=frozenset(shell.options - {"errexit"}),  # it would close the agent's only shell
+        aliases=frozenset(shell.aliases),
+        folders=tuple(shell.folders),
+        arguments=tuple(shell.arguments),
+        status=shell.status,
+        umask=fs.umask,
+        now=fs.now + 1,
+        written=fs.written + shell.variables.grown,
+        memory={} if fs.changed else shell.oracle.memory,
+        strict=machine.strict,
+    )
+
+
+def _finish(machine: Machine, shell: Shell, screen: Screen, line: str) -> Result:
+    stop, program = None, ()
+    try:
+        _lines(shell, line)
+    except Jump as jump:
+        shell.status = jump.value
+        stop = "exit" if isinstance(jump, Exit) and not isinstance(jump, Abort) else None
+    except AsleepError:
+        stop = "asleep"
+    except InteractiveError as waiting:
+        stop, program = "interactive", tuple(*waiting.args)
+    after, changed = stopped(machine, shell), tuple(shell.fs.changed)
+    return Result(
+        after, screen.value(), shell.status, changed, stop, program, shell.fs.order_mattered
+    )
+
+
+def _lines(shell: Shell, text: str) -> None:
+    parser, done = Parser(text), 0
+    lines = parser.lines()
+    while True:
+        try:
+            block = next(lines)
+        except StopIteration:
+            return
+        except UnsupportedError:
+            shell.status = fallback.unparsed(shell, text[done:])
+            return
+        except ast.ParseError as error:
+            try:
+                shell.status = shell.error(str(error), 2)
+            except UnsupportedError:
+                shell.status = fallback.unparsed(shell, text[done:])
+            return
+        done = parser.at
+        for chain in block:
+            if chain.background:
+                source = " ".join(f"{operator} {link.source}" for operator, link in chain.links)
+                shell.status = fallback.whole(shell, chain, source.strip() + " &")
+            else:
+                _INTERPRETER.chain(shell, chain, _pipeline)
+
+
+def _pipeline(shell: Shell, pipeline: ast.Pipeline) -> int:
+    """Compute a pipeline or, if its syntax or a builtin is beyond us, hand all of it over."""
+    undo, variables, status = shell.checkpoint(), shell.variables.copy(), shell.status
+    try:
+        return _INTERPRETER.pipeline(shell, pipeline)
+    except (UnsupportedError, FileError, ValueError, OverflowError):
+        undo()
+        shell.variables, shell.status = variables, status
+    return fallback.whole(shell, pipeline, pipeline.source)

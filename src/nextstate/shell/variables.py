@@ -1,0 +1,110 @@
+"""Shell variables. A value is replaced, never changed, so a copy of the table is a snapshot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from nextstate.shell.limits import MAX_WRITTEN, check_size
+from nextstate.shell.signals import LimitError, UnsupportedError
+
+_BASHS_OWN = ("BASH", "EPOCH", "HIST", "COMP_", "PS1", "PS2", "PS4")
+_VOLATILE = {"_", "SECONDS", "LINENO", "FUNCNAME", "PPID", "SRANDOM", "DIRSTACK", "GROUPS"}
+_VOLATILE |= {"COLUMNS", "LINES", "SHELLOPTS", "MACHTYPE", "HOSTTYPE"}
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    value: str | Mapping[int, str] | Mapping[str, str] | None = None
+    exported: bool = False
+    associative: bool = False
+    integer: bool = False
+    unknown: bool = False
+    """It was set by a command that only the model has seen run."""
+
+
+UNSET = Variable()
+
+
+class Variables:
+    def __init__(self, table: Mapping[str, Variable], strict: bool) -> None:
+        self.table = dict(table)
+        self._strict = strict
+        self._frames: list[dict[str, Variable | None]] = []
+        self.grown = 0
+
+    def get(self, name: str) -> Variable:
+        found = self.table.get(name)
+        if found is None:
+            if self._strict or name in _VOLATILE or name.startswith(_BASHS_OWN):
+                raise UnsupportedError
+            return UNSET
+        if found.unknown:
+            raise UnsupportedError
+        return found
+
+    def text(self, name: str) -> str | None:
+        """A variable's value, or an array's first."""
+        variable = self.get(name)
+        if variable.value is None or isinstance(variable.value, str):
+            return variable.value
+        return self.items(name).get("0" if variable.associative else 0)
+
+    def items(self, name: str) -> dict[int | str, str]:
+        value = self.get(name).value
+        if value is None or isinstance(value, str):
+            return {} if value is None else {0: value}
+        return dict(value.items())
+
+    def set(self, name: str, value: str | Mapping[int | str, str] | None) -> None:
+        old = self.table.get(name, UNSET)
+        if isinstance(value, str) and not isinstance(old.value, str | None):
+            value = self.items(name) | {"0" if old.associative else 0: value}
+        size = _size(value)
+        check_size(size)
+        self.grown += max(0, size - _size(old.value))
+        if self.grown > MAX_WRITTEN:
+            raise LimitError("the limit of 256 MiB written in one episode")
+        self.table[name] = Variable(value, old.exported, old.associative, old.integer)  # type: ignore[arg-type]
+
+    def mark(self, name: str, **attributes: bool) -> None:
+        self.table[name] = replace(self.table.get(name, UNSET), **attributes)  # type: ignore[arg-type]
+
+    def unset(self, name: str) -> None:
+        self.table[name] = UNSET
+
+    def environment(self) -> dict[str, str]:
+        return {
+            name: variable.value
+            for name, variable in self.table.items()
+            if variable.exported and isinstance(variable.value, str)
+        }
+
+    @property
+    def in_function(self) -> bool:
+        return bool(self._frames)
+
+    def push(self) -> None:
+        self._frames.append({})
+
+    def make_local(self, name: str) -> None:
+        if name not in self._frames[-1]:
+            old = self._frames[-1][name] = self.table.get(name)
+            self.table[name] = Variable(exported=bool(old and old.exported))
+
+    def pop(self) -> None:
+        for name, old in self._frames.pop().items():
+            if old is None:
+                self.table.pop(name, None)
+            else:
+                self.table[name] = old
+
+    def copy(self) -> "Variables":
+        other = Variables(self.table, self._strict)
+        other._frames = [dict(frame) for frame in self._frames]
+        other.grown = self.grown
+        return other
+
+
+def _size(value: object) -> int:
+    if isinstance(value, dict):
+        return sum(map(len, value.values())) + 16 * len(value)
+    return len(value) if isinstance(value, str) else 0

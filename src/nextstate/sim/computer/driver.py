@@ -1,0 +1,127 @@
+"""Running one step's command lines, and putting their questions to the model."""
+
+import asyncio
+import math
+import shlex
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from nextstate.core.env import Observation
+from nextstate.core.trajectory import Action
+from nextstate.domains.shell import looks_failed
+from nextstate.shell import hindsight, machine
+from nextstate.shell.limits import MAX_SECONDS, OutOfTimeError
+from nextstate.shell.machine import Result
+from nextstate.shell.oracle import Answer, Question
+from nextstate.shell.text import from_bytes, to_bytes
+from nextstate.sim.computer.briefing import briefing
+from nextstate.sim.computer.session import Job
+from nextstate.sim.predictor import Predictor
+from nextstate.sim.state import Step
+
+T = TypeVar("T")
+
+_IN_PLACE_SECONDS = 0.01
+
+
+class Face(Protocol):
+    """How a domain words a shell command, and its output."""
+
+    tty: bool
+
+    def ask_as(self, command: str, cwd: str) -> tuple[Action, str]:
+        """The action that runs a command, and the screen that it is taken on."""
+
+    def output_of(self, text: str, action: Action) -> str: ...
+
+
+async def promptly(work: Callable[[float], T]) -> T:
+    """Most commands take microseconds. One that does not is run again, on a thread of its own."""
+    try:
+        return work(_IN_PLACE_SECONDS)
+    except OutOfTimeError:
+        pool = ThreadPoolExecutor(1)  # in a shared pool, a few endless loops would block the rest
+        try:
+            return await asyncio.get_running_loop().run_in_executor(pool, work, MAX_SECONDS)
+        finally:
+            pool.shutdown(wait=False)
+
+
+class Driver:
+    def __init__(self, predictor: Predictor, step: Step, face: Face) -> None:
+        self._predictor = predictor
+        self._step = step
+        self._face = face
+        self.replies: list[Observation] = []
+        """What the model has said in this step."""
+
+    async def run(self, job: Job) -> tuple[Result, Job]:
+        """Run a line as far as it goes. The job comes back with the model's answers in it."""
+        while True:
+            work = partial(
+                machine.run,
+                job.before,
+                job.line,
+                job.answers,
+                tty=self._face.tty,
+                wait=job.waited,
+                keyboard=(job.typed, job.closed),
+            )
+            outcome = await promptly(lambda seconds: work(seconds=seconds))  # noqa: B023
+            if isinstance(outcome, Result):
+                return outcome, job
+            if job.before.strict:
+                return await self._whole(job, outcome), job
+            answer = await self.answer(outcome, job.line)
+            job = replace(job, answers={**job.answers, outcome: answer})
+
+    async def _whole(self, job: Job, question: Question) -> Result:
+        """On a mirror of a real machine nothing is invented: the model predicts the whole line."""
+        answer = await self.answer(replace(question, command=job.line, stdin=""), job.line)
+        after = hindsight.observe(job.before, job.line, answer.text, answer.failed, self._face.tty)
+        return Result(after, answer.text, int(answer.failed))
+
+    async def answer(self, question: Question, line: str) -> Answer:
+        line = line.strip("\n ")
+        if _same_words(question.command, line):
+            question = replace(question, command=line)
+        action, screen = self._face.ask_as(from_bytes(question.command), question.cwd)
+        reply = await self.ask(action, screen, await self.notes(question, line))
+        text = self._face.output_of(reply.text, action)
+        if text and not text.endswith("\n") and (question.command != line or self._face.tty):
+            text += "\n"
+        return Answer(to_bytes(text), looks_failed(text))
+
+    async def notes(self, question: Question, line: str) -> list[str]:
+        return briefing(question, line, await self._predictor.room_for_notes())
+
+    async def ask(self, action: Action, screen: str, notes: Sequence[str]) -> Observation:
+        self.replies.append(await self._predictor.predict(self._step, action, screen, notes))
+        return self.replies[-1]
+
+    def observation(self, text: str, is_error: bool | None, **meta: Any) -> Observation:
+        """The step's observation: the model's, if it had any part in it."""
+        if not self.replies:
+            return Observation(text, is_error, "state", meta=meta)
+        tokens: Counter[str] = Counter()
+        for reply in self.replies:
+            tokens.update(reply.meta.get("tokens", {}))
+            meta |= reply.meta
+        if reasoning := [r.meta["reasoning"] for r in self.replies if "reasoning" in r.meta]:
+            meta["reasoning"] = "\n\n".join(reasoning)
+        if tokens:
+            meta["tokens"] = dict(tokens)
+        sureness = [reply.confidence for reply in self.replies if reply.confidence is not None]
+        confidence = math.prod(sureness) if len(sureness) == len(self.replies) else None
+        return Observation(text, is_error, "model", confidence=confidence, meta=meta)
+
+
+def _same_words(command: str, line: str) -> bool:
+    try:
+        return "|" not in line and shlex.split(command) == shlex.split(line)
+    except ValueError:
+        return False

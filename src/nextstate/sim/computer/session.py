@@ -1,0 +1,58 @@
+"""What an episode keeps of its shell between steps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from nextstate.shell.filesystem import File
+from nextstate.shell.machine import Machine
+from nextstate.shell.oracle import Answer, Question
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A line that sleeps or reads the keyboard. It goes on by being run again, with more given."""
+
+    before: Machine
+    line: str
+    answers: Mapping[Question, Answer] = field(default_factory=dict)
+    waited: float | None = 0.0
+    typed: str = ""
+    closed: bool = False
+    shown: int = 0
+    reads: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    machine: Machine
+    login: str = "root@sandbox"
+    sigil: str = "#"
+    typed: str = ""
+    """The line so far, before Enter."""
+    unfinished: str = ""
+    """Earlier lines of a command that is still open, such as a here-document."""
+    job: Job | None = None
+    program: tuple[str, ...] | None = None
+    """The program that the model is playing."""
+    changed: tuple[str, ...] = ()
+    """The paths that the last step changed."""
+
+    def prompt(self, cwd: str | None = None) -> str:
+        cwd = cwd or self.machine.cwd
+        home = "/root" if self.login.startswith("root@") else f"/home/{self.login.split('@')[0]}"
+        if (cwd + "/").startswith(home + "/"):
+            cwd = "~" + cwd[len(home) :]
+        return f"{self.login}:{cwd}{self.sigil}"
+
+
+def half_written(before: Session, after: Session) -> Session:
+    """The session after a step whose writes each stopped halfway."""
+    old, fs = before.machine.filesystem(), after.machine.filesystem()
+    for path in after.changed:
+        node, was = fs.entry(path), old.entry(path)
+        if isinstance(node, File) and node.data and node is not was:
+            kept = was.data if isinstance(was, File) and was.data else ""
+            start = len(kept) if node.data.startswith(kept) else 0
+            if node.data != kept:
+                fs.put(path, replace(node, data=node.data[: (start + len(node.data)) // 2]), True)
+    return replace(after, machine=replace(after.machine.after(fs), status=1))

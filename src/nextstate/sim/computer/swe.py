@@ -1,0 +1,209 @@
+"""The shell and its files behind a coding agent's tools."""
+
+import errno
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from nextstate.core.env import Observation
+from nextstate.core.errors import ToolError
+from nextstate.core.trajectory import Action, Turn
+from nextstate.domains import file_tools
+from nextstate.domains.base import Call
+from nextstate.domains.shell import looks_failed
+from nextstate.domains.swe import Swe
+from nextstate.domains.toolbox import Toolbox
+from nextstate.shell import effects, hindsight
+from nextstate.shell.discovery import discover
+from nextstate.shell.filesystem import File, FileSystem, Folder
+from nextstate.shell.limits import MAX_SECONDS, Budget, OutOfTimeError
+from nextstate.shell.machine import Machine
+from nextstate.shell.oracle import Answer, Oracle, Question, UnansweredError
+from nextstate.shell.signals import FileError, LimitError, UnsupportedError
+from nextstate.shell.text import from_bytes, to_bytes
+from nextstate.sim.computer.driver import Driver, promptly
+from nextstate.sim.computer.session import Job, Session
+from nextstate.sim.predictor import Predictor
+from nextstate.sim.records import scalars
+from nextstate.sim.state import Step
+
+_NUMBERED = re.compile(r"(?m)^ *\d+\t")
+
+
+class SweResponder:
+    tty = False
+
+    def __init__(self, domain: Swe, predictor: Predictor, tools: Toolbox) -> None:
+        self._domain = domain
+        self._predictor = predictor
+        self._tools = tools
+        # A tool of the user's own may share a name with ours, and behave otherwise.
+        self._ours = {t["name"] for t in domain.tools if t in tools.definitions()} - {"bash"}
+
+    def ask_as(self, command: str, cwd: str) -> tuple[Action, str]:
+        return {"name": "bash", "arguments": {"command": command}}, ""
+
+    def output_of(self, text: str, action: Action) -> str:
+        return text
+
+    async def respond(self, step: Step) -> Observation:
+        session = step.state.session
+        assert session is not None
+        driver, call = Driver(self._predictor, step, self), step.call
+        if (line := _command(call)) is not None:
+            result, _ = await driver.run(Job(session.machine, line, waited=None))
+            step.update(session=replace(session, machine=result.machine, changed=result.changed))
+            known = {} if driver.replies else {"exit_code": result.status}
+            return driver.observation(from_bytes(result.output), result.status != 0, **known)
+        if call.name in self._ours and (done := await self._file_tool(step, session, driver)):
+            return done
+        words = tuple(map(to_bytes, scalars(dict(call.arguments))))
+        question = Question("", session.machine.cwd, words=("", *words), root=session.machine.root)
+        step.notes += await driver.notes(question, "")
+        observation = await self._predictor.respond(step)
+        step.update(session=self._after_unknown_tool(session, call, observation.is_error))
+        return observation
+
+    async def _file_tool(self, step: Step, session: Session, driver: Driver) -> Observation | None:
+        answers: dict[Question, Answer] = {}
+        while True:
+            try:
+                work = partial(_use_tool, session.machine, step.call, answers)
+                text, is_error, fs = await promptly(work)
+            except UnansweredError as unanswered:
+                answers[unanswered.question] = await driver.answer(unanswered.question, "")
+            except UnsupportedError:
+                return None
+            else:
+                machine = session.machine.after(fs)
+                step.update(session=replace(session, machine=machine, changed=tuple(fs.changed)))
+                return driver.observation(text, is_error)
+
+    def observe(self, session: Session, turn: Turn) -> Session:
+        call, machine = self._domain.call(turn.action), session.machine
+        failed = turn.is_error or self._domain.is_error(turn.action, turn.observation)
+        if (line := _command(call)) is not None:
+            failed = bool(turn.is_error) or looks_failed(turn.observation)
+            output = to_bytes(turn.observation)
+            return replace(session, machine=hindsight.observe(machine, line, output, failed))
+        if call.name in self._ours and not failed and not self._problem(call):
+            try:
+                text, _, fs = _use_tool(machine, call, {}, MAX_SECONDS, hindsight=True)
+                if text == turn.observation or call.name == "write_file":
+                    return replace(session, machine=machine.after(fs))
+            except (UnsupportedError, UnansweredError):
+                pass
+            if call.name == "read_file":
+                return replace(session, machine=_having_read(machine, call, turn.observation))
+        return self._after_unknown_tool(session, call, turn.is_error)
+
+    def _problem(self, call: Call) -> str | None:
+        return self._tools[call.name].input.problem(dict(call.arguments))
+
+    def _after_unknown_tool(self, session: Session, call: Call, failed: bool | None) -> Session:
+        """A tool that only the model knows may have changed the files that it names."""
+        if failed or (call.name in self._tools and self._tools[call.name].read_only):
+            return session
+        machine, command = session.machine, call.arguments.get("command")
+        keys = [key for key in call.arguments if re.search("path|file", key, re.IGNORECASE)]
+        if not keys and isinstance(command, str):
+            after = hindsight.observe(machine, to_bytes(command), "[output omitted]", False)
+            return replace(session, machine=after, changed=())
+        fs = machine.filesystem()
+        paths = map(to_bytes, scalars([call.arguments[key] for key in keys]))
+        if command != "view" and not re.match("read|view", call.name, re.IGNORECASE):
+            effects.forget(fs, [path for path in paths if not isinstance(fs.entry(path), Folder)])
+        return replace(session, machine=machine.after(fs), changed=())
+
+
+def _command(call: Call) -> str | None:
+    command = call.arguments.get("command")
+    return to_bytes(command) if call.name == "bash" and isinstance(command, str) else None
+
+
+def _having_read(machine: Machine, call: Call, shown: str) -> Machine:
+    fs, path = machine.filesystem(), to_bytes(call.arguments["path"])
+    numbered = len(_NUMBERED.findall(shown)) == shown.count("\n") and shown[-1:] in "\n"
+    whole = call.arguments.keys() == {"path"} and numbered and "truncated]" not in shown
+    try:
+        data = to_bytes(_NUMBERED.sub("", shown)) if whole else None
+        fs.learn(fs.realpath(path), File(data, exact=False))
+    except (FileError, UnsupportedError):
+        pass
+    return machine.after(fs)
+
+
+def _use_tool(
+    machine: Machine,
+    call: Call,
+    answers: Mapping[Question, Answer],
+    seconds: float,
+    hindsight: bool = False,
+) -> tuple[str, bool, FileSystem]:
+    if call.name == "grep" and seconds < MAX_SECONDS:
+        raise OutOfTimeError  # one match can take long, so it never runs in place
+    fs = machine.filesystem()
+    fs.hindsight = hindsight or call.name == "write_file"
+    if not machine.strict:
+        fs.discover = partial(discover, fs, Oracle(answers, {}))
+    try:
+        return (
+            file_tools.run_tool(_Files(fs, Budget(seconds)), call.name, call.arguments),
+            False,
+            fs,
+        )
+    except ToolError as error:
+        return str(error), True, fs
+    except LimitError as limit:
+        if isinstance(limit, OutOfTimeError) and seconds < MAX_SECONDS:
+            raise
+        return f"Error: stopped at {limit}; nothing was changed", True, machine.filesystem()
+
+
+class _Files:
+    """The in-memory file system, as the file tools want it."""
+
+    def __init__(self, fs: FileSystem, budget: Budget) -> None:
+        self._fs = fs
+        self._budget = budget
+
+    def read(self, path: str) -> str:
+        self._budget.tick()
+        with self._as_os_error():
+            return self._fs.read(_encoded(path)).encode("latin-1").decode(errors="surrogateescape")
+
+    def write(self, path: str, text: str) -> None:
+        with self._as_os_error():
+            self._make_folders(posixpath.dirname(_encoded(path)))
+            self._fs.write(_encoded(path), _encoded(text))
+
+    def names(self, folder: str) -> list[str]:
+        self._budget.tick()
+        with self._as_os_error():
+            names = self._fs.listdir(_encoded(folder))
+        return [name.encode("latin-1").decode(errors="surrogateescape") for name in names]
+
+    def is_folder(self, path: str) -> bool:
+        return isinstance(self._fs.find(_encoded(path), follow=False), Folder)
+
+    def _make_folders(self, folder: str) -> None:
+        if folder.count("/") > 100:
+            raise FileError(errno.ENAMETOOLONG)
+        if folder.strip("/") and self._fs.entry(folder) is None:
+            self._make_folders(posixpath.dirname(folder.rstrip("/")))
+            if self._fs.entry(folder) is None:
+                self._fs.mkdir(folder)
+
+    @contextmanager
+    def _as_os_error(self) -> Iterator[None]:
+        try:
+            yield
+        except FileError as error:
+            raise OSError(error.code, str(error)) from None
+
+
+def _encoded(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode("latin-1")

@@ -1,0 +1,298 @@
+"""The shell behind a keyboard and a screen."""
+
+import re
+from dataclasses import dataclass, replace
+
+from nextstate.core.env import Observation
+from nextstate.core.trajectory import Action, Turn
+from nextstate.domains.shell import looks_failed
+from nextstate.domains.terminal import CONTROL_KEY, PROMPT, Terminal, keystrokes, last_line
+from nextstate.shell import effects, hindsight
+from nextstate.shell.oracle import Question
+from nextstate.shell.parser import is_unfinished
+from nextstate.shell.text import from_bytes, to_bytes
+from nextstate.sim.computer.driver import Driver
+from nextstate.sim.computer.session import Job, Session
+from nextstate.sim.predictor import Predictor
+from nextstate.sim.state import Step
+
+_ALIASES = {"Enter": "\n", "C-m": "\n", "C-j": "\n", "Space": " ", "\x03": "C-c", "\x04": "C-d"}
+_ALIASES |= {"\x7f": "BSpace", "\x15": "C-u", "\x0c": "C-l"}
+_TEXT = re.compile(
+    r"[\x03\x04\x7f\x15\x0c]|[^\n\x03\x04\x7f\x15\x0c]*\n|[^\n\x03\x04\x7f\x15\x0c]+"
+)
+_EDITING_KEYS = ("C-c", "C-d", "C-u", "C-l", "BSpace")
+_EXITS = {
+    "vim?|nvim": r"\x1b?(:(w?q|x)a?!?\n|ZZ)",
+    "nano|pico|emacs|ed": r"(?!)",
+    "less|more|man|h?top": r"q\n?|C-c",
+    "i?python3?|node|irb|R|julia|lua|gdb|bc|(ba|z)?sh|sqlite3|psql|mysql|redis-cli|mongosh|ssh": (
+        r"(\.?(exit|quit)(\(\d*\))?;?|\\q|logout)\n|C-d"
+    ),
+}
+_SAVES = re.compile(r":(w|x)|ZZ|C-[osx]")
+
+
+@dataclass(frozen=True, slots=True)
+class _Key:
+    text: str
+    is_named: bool = False
+    wait: float | None = 0.0
+    """None waits for as long as it takes."""
+
+
+def _keys(action: Action) -> list[_Key]:
+    """An action as single named keys, and text that ends at each Enter."""
+    keys = []
+    for entry in keystrokes(action):
+        text = _ALIASES.get(entry["keystrokes"], entry["keystrokes"])
+        if CONTROL_KEY.fullmatch(text):
+            keys.append(_Key(text, True))
+        else:
+            pieces = _TEXT.findall(re.sub(r"\r\n?", "\n", text)) or [""]
+            keys += [_Key(_ALIASES[p], True) if _is_control(p) else _Key(p) for p in pieces]
+        keys[-1] = replace(keys[-1], wait=float(entry.get("duration", 1.0)))
+    return [replace(key, wait=None) for key in keys] if isinstance(action, str) else keys
+
+
+def _is_control(piece: str) -> bool:
+    return len(piece) == 1 and piece in _ALIASES
+
+
+class TerminalResponder:
+    def __init__(self, domain: Terminal, predictor: Predictor) -> None:
+        self._domain = domain
+        self._predictor = predictor
+
+    async def respond(self, step: Step) -> Observation:
+        assert step.state.session is not None
+        return await _Typing(self._domain, self._predictor, step, step.state.session).play()
+
+    def observe(self, session: Session, turn: Turn) -> Session:
+        """Follow a recorded screen: each echoed command, with the output below it."""
+        prompts = list(PROMPT.finditer(turn.observation))
+        sent = "".join(key.text for key in _keys(turn.action) if not key.is_named)
+        commands = _commands(session.unfinished + session.typed + sent)
+        echoes = [p for p in prompts if turn.observation[p.end() :].partition("\n")[0].strip()]
+        current = session.machine
+        for index, command in enumerate(commands):
+            output = "[output omitted]"  # unless the screen shows just where it begins and ends
+            if len(echoes) == len(commands) and echoes[index] is not prompts[-1]:
+                end = prompts[prompts.index(echoes[index]) + 1].start()
+                shown = turn.observation[echoes[index].end() : end]
+                output = "".join(shown.splitlines(keepends=True)[command.count("\n") :])
+            failed = bool(turn.is_error) or looks_failed(output) or output == "[output omitted]"
+            if session.program is None:
+                line = to_bytes(command.removesuffix("\n"))
+                current = hindsight.observe(current, line, to_bytes(output), failed, tty=True)
+        at_prompt = PROMPT.fullmatch(last_line(turn.observation))
+        after = replace(session, machine=current, typed="", unfinished="", job=None)
+        if at_prompt is None:
+            return replace(after, program=session.program or ())
+        if session.program is not None:  # what it did meanwhile is anyone's guess
+            fs = current.filesystem()
+            effects.forget(fs, ["/"])
+            after = replace(after, machine=current.after(fs))
+        return logged_in(replace(after, program=None), at_prompt[0])
+
+
+def _commands(text: str) -> list[str]:
+    commands: list[str] = []
+    current = ""
+    for line in re.findall(r"[^\n]*\n", text):
+        current += line
+        if not is_unfinished(to_bytes(current)):
+            commands, current = commands + [current] * bool(current.strip()), ""
+    return commands
+
+
+def logged_in(session: Session, prompt: str) -> Session:
+    """The session as a prompt shows it: its user, its host and its working directory."""
+    login, _, rest = prompt[:-1].partition(":")
+    user = login.rpartition(" ")[2].partition("@")[0]
+    cwd = re.sub("^~", "/root" if user == "root" else f"/home/{user}", rest)
+    fs = session.machine.filesystem()
+    if cwd.startswith("/"):
+        hindsight.settle(fs, to_bytes(cwd))
+    machine = replace(session.machine, root=fs.root, cwd=fs.cwd)
+    return replace(session, machine=machine, login=login, sigil=prompt[-1])
+
+
+class _Typing:
+    """One action, key by key."""
+
+    tty = True
+
+    def __init__(self, domain: Terminal, predictor: Predictor, step: Step, session: Session):
+        self._domain = domain
+        self._step = step
+        self._driver = Driver(predictor, step, self)
+        self._session = replace(session, changed=())
+        self._keys = _keys(step.action)
+        self._status: int | None = None
+        self._screen = "" if session.job or session.program is not None else self._ready()
+
+    def ask_as(self, command: str, cwd: str) -> tuple[Action, str]:
+        is_whole = self._step.call.text.strip() == command
+        return self._step.action if is_whole else command, from_bytes(self._session.prompt(cwd))
+
+    def output_of(self, text: str, action: Action) -> str:
+        return self._domain.unframe(text, action, "")
+
+    async def play(self) -> Observation:
+        while self._keys and self._step.state.ended is None:
+            key = self._keys[0]
+            special = key.text not in _EDITING_KEYS if key.is_named else "\x1b" in key.text
+            completes = key.text.endswith("\t")
+            if self._session.program is not None or special or completes:
+                await self._hand_over()
+            elif self._session.job is not None:
+                await self._feed(self._session.job, self._keys.pop(0))
+            else:
+                await self._edit(self._keys.pop(0))
+        session, text = self._session, self._screen
+        if session.job is None and session.program is None:
+            text = text.rstrip(" ")
+            self._step.screen = from_bytes(session.prompt())
+        self._step.update(session=session)
+        if self._status is None:
+            return self._driver.observation(text, bool(self._driver.replies) and looks_failed(text))
+        known = {} if self._driver.replies else {"exit_code": self._status}
+        return self._driver.observation(text, self._status != 0, **known)
+
+    def _set(self, **changes: object) -> None:
+        self._session = replace(self._session, **changes)  # type: ignore[arg-type]
+
+    def _ready(self) -> str:
+        session = self._session
+        return f"{'>' if session.unfinished else from_bytes(session.prompt())} {session.typed}"
+
+    def _interrupt(self) -> None:
+        self._set(typed="", unfinished="", job=None)
+        self._set(machine=replace(self._session.machine, status=130))
+        self._screen += f"^C\n{self._ready()}"
+
+    async def _edit(self, key: _Key) -> None:
+        typed = self._session.typed
+        if not key.is_named:
+            self._screen += key.text
+            self._set(typed=typed + key.text)
+            if key.text.endswith("\n"):
+                await self._enter(key)
+        elif key.text == "C-c":
+            self._interrupt()
+        elif key.text == "C-l":
+            self._screen = self._ready()
+        elif key.text == "C-d" and not typed and self._session.unfinished:
+            self._interrupt()
+        elif key.text == "C-d" and not typed:
+            self._screen += "\n"
+            self._exit()
+        elif key.text != "C-d" and typed:
+            kept = typed[:-1] if key.text == "BSpace" else ""
+            self._screen = self._screen[: len(self._screen) - len(typed)] + kept
+            self._set(typed=kept)
+
+    def _exit(self) -> None:
+        self._screen += "exit"
+        self._step.update(ended="exited")
+
+    async def _enter(self, key: _Key) -> None:
+        text = self._session.unfinished + self._session.typed
+        is_open = is_unfinished(to_bytes(text))
+        self._set(typed="", unfinished=text if is_open else "")
+        if text.strip() == "clear":
+            self._screen = ""
+        elif text.strip() and not is_open:
+            await self._run(Job(self._session.machine, to_bytes(text[:-1]), waited=key.wait), text)
+            return
+        self._screen += self._ready()
+
+    async def _feed(self, job: Job, key: _Key) -> None:
+        """A key while a command sleeps or reads."""
+        if key.is_named and key.text == "C-c":
+            self._interrupt()
+            return
+        if key.text and not job.reads:  # typed ahead: it is read once the command has ended
+            self._keys.insert(0, key)
+            await self._run(replace(job, waited=None))
+            return
+        waited = None if key.wait is None or job.waited is None else job.waited + key.wait
+        text = "" if key.is_named else key.text
+        self._screen += text
+        closed = key.is_named and key.text == "C-d"
+        await self._run(
+            replace(job, waited=waited, typed=job.typed + to_bytes(text), closed=closed)
+        )
+
+    async def _run(self, job: Job, typed: str = "") -> None:
+        asked = len(self._driver.replies)
+        result, job = await self._driver.run(job)
+        self._set(machine=result.machine, changed=self._session.changed + result.changed, job=None)
+        if result.program:
+            self._set(program=result.program)
+            self._screen = self._screen[: self._screen.rstrip("\n").rfind("\n") + 1]
+            self._keys.insert(0, _Key(typed or from_bytes(job.line) + "\n", wait=0.5))
+            await self._hand_over(launching=job.before.cwd)
+            return
+        self._screen += from_bytes(result.output[job.shown :])
+        if result.stop in ("asleep", "interactive"):
+            reads = result.stop == "interactive"
+            self._set(job=replace(job, shown=len(result.output), reads=reads))
+        elif result.stop == "exit":
+            self._exit()
+        elif self._still_running(asked, typed):
+            self._set(program=tuple(typed.split()))
+            self._screen = self._screen.removesuffix("\n")
+        else:
+            self._status = result.status
+            self._screen += self._ready()
+
+    def _still_running(self, asked: int, typed: str) -> bool:
+        """Whether the model drew a whole screen for this line, and no prompt at its end."""
+        replies = self._driver.replies[asked:]
+        if len(replies) != 1 or not typed or self._session.machine.strict:
+            return False
+        first, last = replies[0].text.partition("\n")[0], last_line(replies[0].text)
+        return first.endswith(f" {typed.strip()}") and not re.search(r"@.*[#$]$", last)
+
+    async def _hand_over(self, launching: str | None = None) -> None:
+        """Let the model play the keys, up to one that is sure to end the program."""
+        program = self._session.program
+        name = effects.program_name(program) if program else ""
+        exits = next((keys for names, keys in _EXITS.items() if re.fullmatch(names, name)), "C-c")
+        count = next(
+            (n + 1 for n, key in enumerate(self._keys) if re.fullmatch(exits, key.text)), None
+        )
+        keys, self._keys = self._keys[:count], self._keys[count or len(self._keys) :]
+        action: Action = [{"keystrokes": key.text, "duration": key.wait or 0.1} for key in keys]
+        machine = self._session.machine
+        screen = self._step.state.screen
+        if launching is not None:
+            screen = from_bytes(self._session.prompt(launching))
+        elif program is None:
+            self._screen, _, screen = self._screen.rpartition("\n")
+            self._screen += "\n" * bool(self._screen)
+        question = Question("", machine.cwd, words=program or (), root=machine.root)
+        reply = await self._driver.ask(action, screen, await self._driver.notes(question, ""))
+        self._after_play(reply.text, keys, ended=count is not None or program is None)
+
+    def _after_play(self, text: str, keys: list[_Key], ended: bool) -> None:
+        session, sent = self._session, " ".join(key.text for key in keys)
+        fs, operands = session.machine.filesystem(), (session.program or ())[1:]
+        if session.program and effects.is_editor(session.program) and _SAVES.search(sent):
+            effects.edited(fs, [word for word in operands if word[:1] not in "+-"])
+        elif session.program and not effects.is_editor(session.program):
+            effects.of_code(fs, [], to_bytes(sent))
+        self._set(machine=session.machine.after(fs), typed="", job=None)
+        self._status = None
+        line = last_line(text)
+        ours = line.startswith(session.login + ":") and PROMPT.match(line)
+        if ours and (ended or ours.end() == len(line)):
+            self._set(program=None, typed=line[ours.end() + 1 :])
+            self._screen += text.rstrip()[: -len(line)] + self._ready()
+        elif ended:
+            self._set(program=None)
+            self._screen += text + "\n" * (text[-1:] not in "\n") + self._ready()
+        else:
+            self._screen += text
