@@ -4,6 +4,15 @@ import time
 
 import nextstate
 
+COMMANDS = [
+    "printf 'pear\\napple\\npear\\n' > fruit.txt",
+    "sort fruit.txt | uniq -c",
+    "pip install requests",
+    "cat /etc/hostname",  # unknown, so the model invents it
+    "wc -c /etc/hostname",  # and from then on it is known
+    "cat missing.txt",
+]
+
 
 def show(env, action):
     started = time.perf_counter()
@@ -17,9 +26,11 @@ def show(env, action):
 
 def main():
     with nextstate.World.load("terminal") as terminal, nextstate.World.load("mcp") as shop:
-        print("A terminal. No command runs on this machine.\n")
+        print(
+            "A terminal. Nothing runs on this machine: `state` is computed, `model` is predicted.\n"
+        )
         with terminal.episode(seed=0) as env:
-            for command in ["python3 --version", "echo hello > a.txt", "cat a.txt"]:
+            for command in COMMANDS:
                 show(env, command)
 
         print("A shop's tools. The first get_order is made to time out.\n")

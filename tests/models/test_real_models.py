@@ -135,3 +135,17 @@ def test_the_embedded_model_needs_no_torch_and_dies_with_its_parent():
         parent.kill()
     _, alive = psutil.wait_procs([child], timeout=5)
     assert not alive or child.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("method", ["tokens", "samples"])
+def test_confidence_is_measured(real, method):
+    env = real("swe", confidence=method).episode(seed=0)
+    observation = env.step("echo 'print(6 * 7)' > a.py; python a.py | head -1")
+    assert observation.source == "model" and 0 <= observation.confidence < 1
+    assert observation.confidence > 0 or method == "samples"
+
+
+def test_an_invented_file_stays(real):
+    env = real("swe").episode(seed=0)
+    first, again = env.step("cat /etc/hostname"), env.step("cat /etc/hostname")
+    assert (first.source, again.source, again.text) == ("model", "state", first.text)

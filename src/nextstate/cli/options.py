@@ -20,6 +20,7 @@ _FLAGS: dict[str, tuple[type, str]] = {
     "thinking": (bool, "Let the model reason first."),
     "context_length": (int, "Tokens that the model can read."),
     "guided": (bool, "Prefill and constrain replies, as small models need."),
+    "confidence": (str, "Say how sure the model is, from its `tokens` or from `samples`."),
     "backend": (str, "What runs a local model: auto, llama.cpp or transformers."),
     "timeout": (float, "Seconds to wait for a reply. [default: 600]"),
     "retries": (int, "Further tries after a failed request. [default: 3]"),

@@ -45,7 +45,8 @@ def _details(kind: str, values: list[Any], tight: bool) -> dict[str, Any]:
     counts = Counter(key for value in values for key in value)
     if _keyed_by_id(counts, values):
         fields = [field for value in values for field in value.values()]
-        return {"additionalProperties": infer_schema(fields, tight)}
+        most = {"maxProperties": _usual_length([list(v.values()) for v in values])} if tight else {}
+        return {"additionalProperties": infer_schema(fields, tight)} | most
     return {
         "properties": {
             key: infer_schema([value[key] for value in values if key in value], tight)

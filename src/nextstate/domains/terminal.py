@@ -65,6 +65,12 @@ class Terminal(Domain):
             "root@sandbox:/app# ls /usr/local\nbin  etc  include  lib  share\nroot@sandbox:/app#",
         ),
         Example("mkdir -p /tmp/work", "root@sandbox:/app# mkdir -p /tmp/work\nroot@sandbox:/app#"),
+        Example("perl -v", "root@sandbox:/app# perl -v\nThis is perl 5.36.0\nroot@sandbox:/app#"),
+        Example(
+            "cat /tmp/none",
+            "root@sandbox:/app# cat /tmp/none\n"
+            "cat: /tmp/none: No such file or directory\nroot@sandbox:/app#",
+        ),
         Example("uname -sm", "root@sandbox:/app# uname -sm\nLinux x86_64\nroot@sandbox:/app#"),
     )
 

@@ -24,6 +24,10 @@ class Request:
     """Added to the temperature, and held against repeated tokens, so a retry can leave a rut."""
     max_tokens: int | None = None
     """A cap below the model's own."""
+    max_lines: int | None = None
+    """Holds a prefilled reply to this many whole lines, where the backend can."""
+    temperature: float | None = None
+    logprobs: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,8 @@ class Completion:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cached_tokens: int = 0
+    logprobs: tuple[tuple[str, float | None], ...] = ()
+    """Each token, with None for one that was drafted and so never measured."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,7 @@ class ModelInfo:
     thinking: bool | None = None
     guided: bool = False
     """The model continues a prefill instead of writing tags."""
+    confidence: str = "off"
 
 
 OnDelta = Callable[[str, str], None]

@@ -26,6 +26,7 @@ class ModelConfig(Record):
     thinking: bool | None = None
     context_length: int | None = Field(default=None, ge=64)
     guided: bool | None = None
+    confidence: Literal["off", "tokens", "samples"] = "off"
     timeout: float = Field(default=600, gt=0)
     retries: int = Field(default=3, ge=0)
     concurrency: int = Field(default=64, ge=1)
@@ -40,6 +41,11 @@ class ModelConfig(Record):
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError(f"{url!r} is not a URL such as 'http://localhost:8000/v1'.")
         return url
+
+    @field_validator("confidence", mode="before")
+    @classmethod
+    def _yes_or_no(cls, value: object) -> object:
+        return ("tokens" if value else "off") if isinstance(value, bool) else value
 
     @property
     def is_agentworld(self) -> bool:
@@ -72,5 +78,10 @@ class ModelConfig(Record):
     def info(self) -> ModelInfo:
         assert self.name is not None and self.max_tokens is not None, "call settled() first"
         return ModelInfo(
-            self.name, self.context_length, self.max_tokens, self.thinking, bool(self.guided)
+            self.name,
+            self.context_length,
+            self.max_tokens,
+            self.thinking,
+            bool(self.guided),
+            self.confidence,
         )

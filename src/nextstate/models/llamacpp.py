@@ -34,6 +34,8 @@ class Engine:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
+            # Threads that spin for long starve each other when the agent is busy too.
+            env={"GOMP_SPINCOUNT": "20000", **os.environ},
             start_new_session=True,  # Ctrl-C interrupts a step, and must not stop the model
         )
         weakref.finalize(self, _stop, self.process, folder, os.getpid())
@@ -99,7 +101,8 @@ class LlamaCppModel:
     def _start(self) -> RemoteModel:
         config = self._config
         default = AGENTWORLD_CONTEXT if config.is_agentworld else DEFAULT_CONTEXT
-        key = (self._path, config.context_length or default, config.slots, config.drafts)
+        drafts = config.drafts and config.confidence != "tokens"  # drafts have no probabilities
+        key = (self._path, config.context_length or default, config.slots, drafts)
         with _starting:
             if self._live is None or not self._live[0].running:
                 self.close()

@@ -13,10 +13,25 @@ from nextstate.core import aio
 from nextstate.core.errors import ContextOverflowError, ModelError, suggest
 from nextstate.models.base import Completion, ModelInfo, OnDelta, Request
 from nextstate.models.config import ModelConfig
+from nextstate.models.grammar import lines_grammar, to_grammar
 from nextstate.models.wire import Assembler, BrokenReplyError, check_not_truncated, is_overflow
 
+_AGAINST_LOOPS = {
+    "dry_allowed_length": 4,
+    "dry_penalty_last_n": 128,
+    "dry_sequence_breakers": ["@"],
+}
 _NONSTANDARD = ("top_k", "chat_template_kwargs")
-_OPTIONAL = (*_NONSTANDARD, "response_format", "stream_options", "seed", "top_p", "temperature")
+_OPTIONAL = (
+    *_NONSTANDARD,
+    "response_format",
+    "stream_options",
+    "seed",
+    "top_p",
+    "temperature",
+    "logprobs",
+    "top_logprobs",
+)
 
 
 class RemoteModel:
@@ -125,13 +140,18 @@ class RemoteModel:
             "model": config.name,
             "messages": request.messages,
             limit: request.max_tokens or config.max_tokens,
-            "temperature": (config.temperature or 0) + request.heat,
-            "frequency_penalty": request.heat or None,
+            "temperature": request.temperature or (config.temperature or 0) + request.heat,
             "top_p": config.top_p,
             "top_k": config.top_k,
             "seed": request.seed,
             "stop": request.stop and [request.stop],
         }
+        if request.heat and self._is_llamacpp:
+            body |= {"dry_multiplier": 4 * request.heat, **_AGAINST_LOOPS}
+        if request.max_lines and request.schema is None and self._is_llamacpp:
+            body["grammar"] = lines_grammar(request.max_lines)
+        if request.logprobs and not self._refused & {"logprobs", "top_logprobs"}:
+            body |= {"logprobs": True, "top_logprobs": 1}
         if stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         thinking = False if request.prefill is not None else config.thinking
@@ -180,7 +200,11 @@ class RemoteModel:
         )
         raw = {key: body[key] for key in body.keys() - {"messages", "response_format"}}
         if "response_format" in body:
-            raw["json_schema"] = body["response_format"]["json_schema"]["schema"]
+            schema = body["response_format"]["json_schema"]["schema"]
+            grammar = to_grammar(schema)
+            raw |= {"json_schema": schema} if grammar is None else {"grammar": grammar}
+        if "logprobs" in raw:
+            raw["logprobs"] = 1
         return raw | {"prompt": rendered["prompt"] + prefill}
 
     def _drop_refused(self, error: Exception, body: Mapping[str, Any]) -> bool:

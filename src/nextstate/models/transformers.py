@@ -70,7 +70,7 @@ class TransformersModel:
             raise ContextOverflowError(
                 f"The prompt has {length:,} tokens and the context holds {info.context_length:,}."
             )
-        temperature = (config.temperature or 0) + request.heat
+        temperature = request.temperature or (config.temperature or 0) + request.heat
         sampling = {"temperature": temperature, "top_p": config.top_p, "top_k": config.top_k}
         with _generating, torch.random.fork_rng(), torch.inference_mode():
             torch.manual_seed(request.seed)
@@ -81,18 +81,24 @@ class TransformersModel:
                 do_sample=temperature > 0,
                 pad_token_id=self._tokenizer.eos_token_id,
                 stopping_criteria=[lambda *_, **__: stop.is_set()],
+                return_dict_in_generate=True,
+                output_logits=request.logprobs,
                 stop_strings=request.stop,
                 tokenizer=self._tokenizer,
                 streamer=_Streamer(self._tokenizer, on_delta) if on_delta else None,
                 **({k: v for k, v in sampling.items() if v is not None} if temperature else {}),
             )
-        new = output[0, length:]
+        new = output.sequences[0, length:]
         text = self._tokenizer.decode(new, skip_special_tokens=True)
         return Completion(
             text=text.partition(request.stop)[0] if request.stop else text,
             finish_reason="length" if len(new) >= room else "stop",
             prompt_tokens=length,
             completion_tokens=len(new),
+            logprobs=tuple(
+                (self._tokenizer.decode(token), float(logits[0].log_softmax(-1)[token]))
+                for token, logits in zip(new, output.logits or (), strict=False)
+            ),
         )
 
 

@@ -49,6 +49,7 @@ class Assembler:
         self._reasoning: list[str] = []
         self._finish_reason: str | None = None
         self._usage: dict[str, Any] = {}
+        self._logprobs: list[tuple[str, float | None]] = []
 
     def add(self, chunk: Any) -> None:
         try:
@@ -68,6 +69,10 @@ class Assembler:
             raise TypeError
         self._text.append(text)
         self._reasoning.append(reasoning)
+        for token in (choice.get("logprobs") or {}).get("content") or []:
+            # llama.cpp gives a drafted token a log-probability of 0, and no alternatives.
+            drafted = token["logprob"] == 0 and not token.get("top_logprobs")
+            self._logprobs.append((token["token"], None if drafted else token["logprob"]))
         if message.get("tool_calls"):
             self._finish_reason = "tool_calls"
         self._finish_reason = self._finish_reason or choice.get("finish_reason")
@@ -87,4 +92,5 @@ class Assembler:
             prompt_tokens=self._usage.get("prompt_tokens") or 0,
             completion_tokens=self._usage.get("completion_tokens") or 0,
             cached_tokens=details.get("cached_tokens") or 0,
+            logprobs=tuple(self._logprobs),
         )

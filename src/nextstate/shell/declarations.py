@@ -35,6 +35,7 @@ def _array(shell: Shell, assignment: Assignment, words: list[Word]) -> dict[int 
     for word in words:
         first = word[0]
         is_keyed = isinstance(first, Text) and not first.quoted and first.text.startswith("[")
+        is_keyed = is_keyed and any(isinstance(p, Text) and "]=" in p.text for p in word)
         if is_keyed != associative:
             raise UnsupportedError
         if is_keyed:

@@ -212,7 +212,7 @@ def _parameter(shell: Shell, part: Parameter) -> list[_Piece]:
 
 
 def _is_top(shell: Shell) -> bool:
-    return shell.script is None and shell.depth == 0
+    return shell.script is None and shell.depth == 0 and "errexit" not in shell.options
 
 
 def _fallback(shell: Shell, part: Parameter) -> list[_Piece]:

@@ -175,7 +175,7 @@ class FileSystem:
         parts, old = self._resolve(path.rstrip("/") or path, True)
         if isinstance(old, Folder) or path.endswith("/"):
             raise FileError(errno.EISDIR)
-        if old == Unsure() and not self.strict and parts[0] == "tmp":
+        if old == Unsure() and not self.strict and self._is_scratch(parts):
             old = None
         self.written += len(data)
         if self.written > MAX_WRITTEN:
@@ -233,6 +233,12 @@ class FileSystem:
             raise LimitError(f"the limit of {MAX_DEPTH} nested folders")
         self.changed[join(parts)] = None
         self.root = _grafted(self.root, parts, node, self.now)
+
+    def _is_scratch(self, parts: list[str]) -> bool:
+        """Whether a new name here is far likelier than one that was there, unseen."""
+        folder = self.entry(join(parts[:-1]))
+        made_here = isinstance(folder, Folder) and folder.exact and parts[-1] not in folder.entries
+        return made_here or parts[0] == "tmp"
 
     def _discover(self, parts: list[str], need: Need) -> None:
         if self.discover is None:

@@ -109,7 +109,8 @@ def boot(files: Mapping[str, bytes], home_is_known: bool = True) -> Machine:
         is_system = re.search(rf"(^| ){re.escape(path[1:])}[ /]", _SYSTEM_FOLDERS + " ")
         is_known = bool(path) and not is_system and (home_is_known or path != HOME)
         entries = {name: build(child, f"{path}/{name}") for name, child in node.items()}
-        return Folder(entries, is_known, 0o1777 if path.endswith("/tmp") and is_system else 0o755)
+        mode = 0o1777 if path.endswith("/tmp") and is_system else 0o755
+        return Folder(entries, is_known, mode, exact=is_known)
 
     root = build(tree, "")
     assert isinstance(root, Folder)

@@ -314,7 +314,8 @@ class Parser(Scanner):
                 break
             if self.peek() == "(" and len(command.words) == 1 and not command.assignments:
                 self.at += 1  # bash takes this for a function, and trips on what follows
-                self._skip()
+                if not self._skip():
+                    raise ParseError("syntax error near unexpected token `newline'")
                 raise self._unexpected()
             declares = bool(command.words) and ast.literal(command.words[0]) in DECLARATIONS
             if (declares or not command.words) and (assignment := self._assignment()):

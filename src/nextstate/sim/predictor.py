@@ -4,6 +4,7 @@ import hashlib
 import re
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from nextstate.core.trajectory import Action
 from nextstate.domains.base import Domain, Example
 from nextstate.domains.toolbox import Schema, Toolbox
 from nextstate.models.base import Completion, Message, Model, ModelInfo, OnDelta, Request
+from nextstate.sim import confidence
 from nextstate.sim import window as windows
 from nextstate.sim.prompt import CompactLayout, Prompter, defuse
 from nextstate.sim.reply import BadReplyError, Reply, check_role, draft_of, parse_reply, unfenced
@@ -112,52 +114,81 @@ class Predictor:
     async def ask(self, step: Step, question: Question) -> Observation:
         """Ask until a reply is usable, a bounded number of times."""
         info, step.predicted = await self._model.describe(), True
-        opening = self._domain.opening(question.action, question.screen) if info.guided else ""
-        ending = self._domain.ending(question.action, question.screen) if info.guided else ""
-        notes, budget = question.notes, _first_budget(question)
+        opening, ending = self._frame(question, info)
+        # Small models ramble. A budget near the likely length makes that cheap to find out.
+        notes, budget, max_lines = question.notes, 128 + max(map(len, _likely(question))), None
         for attempt in range(ATTEMPTS):
             request = Request(
                 [],
                 seed=_seed(step, attempt),
                 prefill=CompactLayout.marker + defuse(opening) if info.guided else None,
                 schema=question.schema,
+                max_lines=max_lines,
+                logprobs=info.confidence == "tokens",
                 stop=ending.partition(":")[0] or None,
-                heat=0.2 * attempt if info.guided else 0.0,
+                heat=0.15 * attempt if info.guided else 0.0,
                 max_tokens=budget if info.guided and budget < info.max_tokens else None,
             )
             listener = _listener(step.on_draft, opening, info.guided)
             completion, meta = await self._complete(step, question, request, info, listener)
             try:
-                reply = self._read(step, question, completion, info, opening, ending)
+                reply = self._read(step, question, completion, info)
             except BadReplyError as error:
                 problem = str(error)
-                if completion.finish_reason == "length" and not _loops(completion.text):
+                if completion.finish_reason == "length":
                     budget *= 3
+                    if info.guided and (attempt or _loops(completion.text)):
+                        max_lines = 4 + 2 * max(text.count("\n") for text in _likely(question))
                 if not info.guided:
                     correction = f"An earlier reply to this turn {problem}, and was discarded."
                     question = replace(question, notes=[*notes, correction])
                 continue
             if reply.reasoning:
                 meta["reasoning"] = reply.reasoning
+            if max_lines:
+                meta["max_lines"] = max_lines
             if attempt:
                 meta["attempts"] = attempt + 1
             is_error = self._domain.is_error(question.action, reply.text)
-            return Observation(reply.text, is_error, "model", meta=meta)
+            sure = confidence.from_tokens(completion) if request.logprobs else None
+            if sure is None and info.confidence != "off":
+                sure = await self._agreement(step, question, request, info, reply.text)
+            return Observation(reply.text, is_error, "model", confidence=sure, meta=meta)
         hint = " Raise max_tokens, or use a stronger model." if "token limit" in problem else ""
         raise ReplyError(
             f"{info.name} gave no usable observation in {ATTEMPTS} attempts. The last reply "
             f"{problem}: {brief(completion.text, 200)}.{hint}"
         )
 
+    async def _agreement(
+        self, step: Step, question: Question, request: Request, info: ModelInfo, text: str
+    ) -> float:
+        """The share of further samples that give the same observation."""
+        same = 0
+        for sample in range(confidence.SAMPLES):
+            again = replace(
+                request,
+                seed=_seed(step, ATTEMPTS + sample),
+                temperature=confidence.SAMPLING_TEMPERATURE,
+                heat=0.0,
+                logprobs=False,
+            )
+            completion, _ = await self._complete(step, question, again, info, None)
+            with suppress(BadReplyError):
+                same += self._read(step, question, completion, info).text == text
+        return same / confidence.SAMPLES
+
+    def _frame(self, question: Question, info: ModelInfo) -> tuple[str, str]:
+        """What is written for a guided model, before and after its own text."""
+        if not info.guided:
+            return "", ""
+        action, screen = question.action, question.screen
+        return self._domain.opening(action, screen), self._domain.ending(action, screen)
+
     def _read(
-        self,
-        step: Step,
-        question: Question,
-        completion: Completion,
-        info: ModelInfo,
-        opening: str,
-        ending: str,
+        self, step: Step, question: Question, completion: Completion, info: ModelInfo
     ) -> Reply:
+        opening, ending = self._frame(question, info)
         reply = parse_reply(completion, prefilled=info.guided, thinking=info.thinking)
         call = self._domain.call(question.action)
         if info.guided and reply.text.strip() == self._domain.render_briefly(question.action):
@@ -224,10 +255,9 @@ class Predictor:
             return completion, meta
 
 
-def _first_budget(question: Question) -> int:
-    """Small models fall into loops. A cap near the likely length makes that cheap to find out."""
-    likely = [question.screen, *(e.observation for e in question.examples)]
-    return 128 + max(map(len, likely))
+def _likely(question: Question) -> list[str]:
+    """Texts that the observation will probably resemble."""
+    return [question.screen, *(example.observation for example in question.examples)]
 
 
 def _loops(text: str) -> bool:

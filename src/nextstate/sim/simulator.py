@@ -18,6 +18,7 @@ from nextstate.sim.faults import BLOCKING, Fault, Injector
 from nextstate.sim.handlers import Handlers
 from nextstate.sim.predictor import Predictor
 from nextstate.sim.prompt import Prompter
+from nextstate.sim.recording import RecordingResponder, Recordings
 from nextstate.sim.records import Records, describe_data
 from nextstate.sim.retrieval import ExampleIndex
 from nextstate.sim.spec import Spec
@@ -28,7 +29,9 @@ _MAX_FILES_CHARS = 8000
 
 
 class Simulator:
-    def __init__(self, spec: Spec, model: Model, index: ExampleIndex) -> None:
+    def __init__(
+        self, spec: Spec, model: Model, index: ExampleIndex, recordings: Recordings
+    ) -> None:
         self.spec = spec
         domain, records = spec.domain, describe_data(spec.data)
         facts = filter(None, [spec.context.initial_state, records, _describe_files(spec)])
@@ -46,8 +49,12 @@ class Simulator:
             self._computer = TerminalResponder(domain, self._predictor)
         elif spec.state and isinstance(domain, Swe):
             self._computer = SweResponder(domain, self._predictor, spec.tools)
+        self._recording: RecordingResponder | None = None
         if self._computer is not None:
             self._responders.append(self._computer)
+        elif isinstance(domain, ToolDomain) and not isinstance(domain, Swe):
+            self._recording = RecordingResponder(recordings, spec.tools, spec.context)
+            self._responders.append(self._recording)
 
     @staticmethod
     def session_for(spec: Spec, mirror: bool = False) -> Session | None:
@@ -77,8 +84,21 @@ class Simulator:
             return state
         if self._computer is not None and state.session is not None:
             state = replace(state, session=self._computer.observe(state.session, turn))
-        past = Past(Example(action, turn.observation, state.screen))
-        return replace(state, history=(*state.history, past), screen=turn.observation)
+        return self._remember(state, Example(action, turn.observation, state.screen))
+
+    def _remember(self, state: State, turn: Example, screen: str | None = None) -> State:
+        """The state after a turn that took effect."""
+        writes = state.writes
+        if self._recording is not None:
+            call = self.spec.domain.call(turn.action)
+            writes = self._recording.writes_after(state, call, turn.observation)
+        return replace(
+            state,
+            history=(*state.history, Past(turn)),
+            screen=screen or turn.observation,
+            pages=None,
+            writes=writes,
+        )
 
     def _refusal(self, step: Step) -> Observation | None:
         """The error that a real server gives for an unknown tool or bad arguments."""
@@ -105,10 +125,8 @@ class Simulator:
             observation, fault = await self._partly(step, fault), None
         else:
             observation = await self._answer(step)
-        past = Past(Example(step.action, observation.text, screen))
-        step.update(
-            history=(*step.state.history, past), screen=step.screen or observation.text, pages=None
-        )
+        turn = Example(step.action, observation.text, screen)
+        step.state = self._remember(step.state, turn, step.screen)
         return (
             observation if fault is None else self._faults.spoil(step, fault, observation, screen)
         )

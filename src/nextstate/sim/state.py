@@ -62,6 +62,14 @@ class Pages:
 
 
 @dataclass(frozen=True, slots=True)
+class Write:
+    """A call that may have changed something, and the names that it involved."""
+
+    names: frozenset[str]
+    summary: str
+
+
+@dataclass(frozen=True, slots=True)
 class State:
     screen: str
     """The last observation, as it was before any fault spoiled it."""
@@ -74,6 +82,7 @@ class State:
     """For each fault: how many calls it has matched, and how often it has struck."""
     pages: Pages | None = None
     session: Session | None = None
+    writes: tuple[Write, ...] = ()
     ended: str | None = None
 
 

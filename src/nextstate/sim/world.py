@@ -19,6 +19,7 @@ from nextstate.models.config import ModelConfig
 from nextstate.models.connect import connect
 from nextstate.sim.episode import Episode
 from nextstate.sim.faults import Fault
+from nextstate.sim.recording import Recordings
 from nextstate.sim.retrieval import ExampleIndex
 from nextstate.sim.simulator import Simulator
 from nextstate.sim.spec import FORMAT, Spec, WorldFile, load_spec, read_files
@@ -45,6 +46,7 @@ class World:
         self._name = name
         self._model = connect(spec.model, record=record, replay=replay)
         self._index = ExampleIndex(spec.domain, spec.examples)
+        self._recordings = Recordings(spec.domain, spec.tools, spec.examples)
         self._session = Simulator.session_for(spec)
         self._repeatable = record is not None or replay is not None
 
@@ -126,7 +128,7 @@ class World:
                 spec = replace(spec, files=read_files(files, Path(), spec.domain))
         if (seed := checked.seed) is None:
             seed = 0 if self._repeatable else secrets.randbits(31)
-        simulator = Simulator(spec, self._model, self._index)
+        simulator = Simulator(spec, self._model, self._index, self._recordings)
         is_changed = files is not None or initial_state is not None
         session = Simulator.session_for(spec) if is_changed else self._session
         return Episode(simulator, simulator.start(session), seed, checked.max_turns)
@@ -146,7 +148,7 @@ class World:
             spec = replace(spec, tools=Toolbox(map(parse_tool, recorded["tools"]), read_only))
             tools = {"tools": spec.tools.definitions()}
             spec = replace(spec, context=spec.context.model_copy(update=tools))
-        simulator = Simulator(spec, self._model, self._index)
+        simulator = Simulator(spec, self._model, self._index, self._recordings)
         start = spec.context.model_copy(
             update={"initial_observation": trajectory.context.initial_observation}
         )

@@ -1,0 +1,120 @@
+"""Answering a read from a real trace, where it is safe to; and remembering what was written."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from nextstate.core.env import Observation
+from nextstate.core.jsonio import json_or
+from nextstate.core.trajectory import Context, Trajectory, Turn
+from nextstate.domains.base import Call, Domain
+from nextstate.domains.toolbox import Toolbox
+from nextstate.sim.state import State, Step, Write
+from nextstate.sim.window import clip
+
+_MAX_WRITES_SHOWN = 3
+_ID_KEY = re.compile(r"id|number|key", re.IGNORECASE)
+_ID_WORD = re.compile(r"[\w./@-]*[\d_/][\w./@-]*\w|\d+")
+
+
+def _key(call: Call) -> tuple[str, str]:
+    return call.name, json.dumps(call.arguments, sort_keys=True)
+
+
+def _setting(context: Context) -> tuple[str, str]:
+    return context.instruction, context.initial_state
+
+
+def _may_write(tools: Toolbox, call: Call) -> bool:
+    return call.name not in tools or not tools[call.name].read_only
+
+
+class Recordings:
+    """Reads whose recorded results all agree, and were seen at least once before any write."""
+
+    def __init__(self, domain: Domain, tools: Toolbox, examples: Iterable[Trajectory]) -> None:
+        results: dict[tuple[str, str], list[Turn]] = defaultdict(list)
+        settings: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
+        for trajectory in examples:
+            untouched = True
+            for turn in trajectory.turns:
+                call = domain.call(turn.action)
+                untouched = untouched and not _may_write(tools, call)
+                if turn.source in ("real", "recording") and not _may_write(tools, call):
+                    results[_key(call)].append(turn)
+                    if untouched:
+                        settings[_key(call)].add(_setting(trajectory.context))
+        self._known = {
+            key: (turns[0], settings[key])
+            for key, turns in results.items()
+            if len({turn.observation for turn in turns}) == 1
+            and (len(turns) > 1 or not turns[0].is_error)  # one failure may have been a passing one
+        }
+
+    def find(self, call: Call, context: Context) -> Turn | None:
+        """A recording does not obey an instruction or a state that it was not made under."""
+        turn, settings = self._known.get(_key(call), (None, set()))
+        fits = any(
+            all(
+                not ours or ours == theirs
+                for ours, theirs in zip(_setting(context), s, strict=True)
+            )
+            for s in settings
+        )
+        return turn if fits else None
+
+
+class RecordingResponder:
+    def __init__(self, recordings: Recordings, tools: Toolbox, context: Context) -> None:
+        self._recordings = recordings
+        self._tools = tools
+        self._context = context
+
+    async def respond(self, step: Step) -> Observation | None:
+        # Nothing says what a write touches, so after any write no recording can be trusted.
+        if step.state.writes or _may_write(self._tools, step.call):
+            step.notes += _earlier_writes(step)
+            return None
+        if (turn := self._recordings.find(step.call, self._context)) is None:
+            return None
+        structured, schema = turn.structured, self._tools[step.call.name].output
+        if schema is not None and not turn.is_error:
+            structured = json_or(turn.observation) if structured is None else structured
+            if schema.problem(structured):
+                return None
+        return Observation(turn.observation, turn.is_error, "recording", structured)
+
+    def writes_after(self, state: State, call: Call, result: str) -> tuple[Write, ...]:
+        """Even a write that reports an error may have done part of its work."""
+        if not _may_write(self._tools, call):
+            return state.writes
+        value = json_or(result)
+        found = _ID_WORD.findall(result[:2000]) if value is None else _names(value)
+        summary = f"{call.name}({clip(call.text, 1000)}) returned:\n{clip(result, 2000)}"
+        return (*state.writes, Write(frozenset([*_names(dict(call.arguments)), *found]), summary))
+
+
+def _earlier_writes(step: Step) -> list[str]:
+    wanted = set(_names(dict(step.call.arguments)))
+    related = [write for write in step.state.writes if write.names & wanted]
+    if not related:
+        return []
+    shown = (write.summary for write in related[-_MAX_WRITES_SHOWN:])
+    return ["\n".join(["**Earlier in this episode, on what this call names:**", *shown])]
+
+
+def _names(value: Any, key: str = "") -> Iterator[str]:
+    """The values within JSON that could identify something."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from [name] if _ID_WORD.fullmatch(name[:100]) and isinstance(item, dict) else []
+            yield from _names(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _names(item, key)
+    elif (isinstance(value, str) and 0 < len(value) <= 200) or (
+        type(value) is int and _ID_KEY.search(key)
+    ):
+        yield str(value)

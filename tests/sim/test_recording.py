@@ -1,0 +1,88 @@
+import math
+
+import pytest
+
+from nextstate import Trajectory, Turn, write_trajectories
+from tests.support.helpers import call
+from tests.support.scripted import Say, tagged
+
+TOOLS = [{"name": name, "inputSchema": {}} for name in ("get", "put")]
+
+
+@pytest.fixture
+def world(load, tmp_path):
+    runs = [
+        [("get", "a", "A"), ("get", "moves", "1"), ("put", "b", "done"), ("get", "b", "changed")],
+        [("get", "a", "A"), ("get", "moves", "2")],
+    ]
+    turns = [[Turn(action=call(n, id=i, v=1), observation=o) for n, i, o in run] for run in runs]
+    write_trajectories(tmp_path / "e", [Trajectory(id="e", domain="mcp", turns=t) for t in turns])
+    return load({"domain": "mcp", "tools": TOOLS}, read_only=["get"], examples=tmp_path / "e")
+
+
+def test_only_safe_reads_come_from_a_recording(world):
+    env = world.episode()
+    read = env.step(call("get", v=1, id="a"))
+    assert (read.text, read.source, read.confidence) == ("A", "recording", 1)
+    for unsafe in (
+        call("get", id="moves", v=1),
+        call("get", id="b", v=1),
+        call("put", id="b", v=1),
+    ):
+        assert env.peek(unsafe).source == "model"
+    assert world.episode(instruction="Fail.").step(call("get", id="a", v=1)).source == "model"
+
+
+@pytest.mark.parametrize(
+    ("faults", "source"),
+    [
+        ([], "model"),
+        (["partial_write"], "model"),
+        (["truncated"], "model"),
+        (["timeout"], "recording"),
+    ],
+)
+def test_no_stale_read_after_a_write(world, faults, source):
+    env = world.episode(faults=[{"kind": kind, "tool": "put"} for kind in faults])
+    env.step(call("put", id="anything"))
+    assert env.step(call("get", id="a", v=1)).source == source
+
+
+def test_what_was_created_is_put_before_the_model(world, server):
+    server.says('{"id": "R7", "seat": "4C"}', '{"id": "R8", "seat": "9F"}')
+    env = world.episode()
+    env.step(call("put", who="ada"))
+    env.step(call("put", who="bo"))
+    env.step(call("get", id="R7"))
+    asked = server.requests[-1]["messages"][-1]["content"]
+    assert "4C" in asked and "9F" not in asked
+
+
+def with_logprobs(*pairs):
+    tokens = [("maybe", -9.0), ("<predicted_observation>", -9.0), *pairs]
+    tokens += [("</predicted_observation>", -0.0001), ("bye", -9.0)]
+    logprobs = [{"token": t, "logprob": p, "top_logprobs": [{}] if p else []} for t, p in tokens]
+    return Say("".join(token for token, _ in tokens), logprobs=logprobs)
+
+
+def test_confidence_from_the_observations_own_tokens(load, server):
+    server.says(with_logprobs(("a", math.log(0.5)), ("b", math.log(0.4))))
+    observation = load("web", confidence=True).episode().step("noop()")
+    assert observation.confidence == pytest.approx(0.2, abs=1e-3) and len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("method", "first"),
+    [("samples", "ab"), ("tokens", "ab"), ("tokens", with_logprobs(("a", -0.1), ("b", 0.0)))],
+    ids=["asked for", "no probabilities", "a drafted token"],
+)
+def test_confidence_from_agreement(load, server, method, first):
+    server.says(first, "ab", "other", Say(tagged("ab"), "length"), "ab")
+    assert load("web", confidence=method).episode().step("noop()").confidence == 0.5
+
+
+def test_a_fault_on_a_prediction_is_no_surer_than_it(load):
+    env = load("web").episode(
+        faults=[{"kind": "truncated", "nth": 1}, {"kind": "timeout", "nth": 2}]
+    )
+    assert [env.step("noop()").confidence for _ in range(3)] == [None, 1, None]
