@@ -40,6 +40,10 @@ class HandlerError(SimulationError):
     """A Python handler crashed, or returned something that its tool cannot return."""
 
 
+class RealEnvError(NextstateError):
+    """A real environment could not start, or broke. That is never an observation."""
+
+
 class ToolError(Exception):
     """Raise this in a handler to give the agent an error observation with this text."""
 

@@ -24,6 +24,7 @@ _STEADY = re.compile(
     r"file|du|tree|\w+sum|base64|echo|printf|seq|sed|awk|find|xargs|basename|dirname|pwd|whoami"
 )
 _MOVING = re.compile(r"/proc|/dev/[^n]|/sys\b|RANDOM|\$[?$]|-[acm]min|%[Aa]|rand\(|sort -\w*R")
+_COMPLAINT = re.compile(r"[a-z0-9]+: ")
 _CUT = re.compile(r"truncated|omitted|clipped|\xef\xbf\xbd", re.IGNORECASE)
 _OURS = (UnsupportedError, FileError, LimitError, Jump, RecursionError, ValueError, OverflowError)
 
@@ -47,7 +48,7 @@ def observe(before: Machine, line: str, output: str, failed: bool, tty: bool = F
         _learn(shell.fs, skipped[0], output, failed, tty)
     shell.status = -1
     after = replace(machine.stopped(before, shell), strict=before.strict)
-    if block and not shell.fs.changed and _is_steady(block, line):
+    if block and not shell.fs.changed and _is_steady(block, line, output):
         remembered = {Question(line, before.cwd): Answer(output, failed)}
         after = replace(after, memory={**after.memory, **remembered})
     return after
@@ -151,8 +152,11 @@ def settle(fs: FileSystem, cwd: str) -> None:
         fs.cwd = cwd
 
 
-def _is_steady(block: ast.Block, line: str) -> bool:
+def _is_steady(block: ast.Block, line: str, output: str) -> bool:
     """Whether a line prints the same for as long as no file changes."""
+    complaints = [bool(_COMPLAINT.match(text)) for text in lines(output)]
+    if "/proc/" in output or ("|" in line and any(complaints) and len(complaints) > 1):
+        return False  # the stages of a pipeline race to the screen
     for part in ast.walk(block):
         if isinstance(part, ast.Assignment | ast.Parameter | ast.Function):
             return False

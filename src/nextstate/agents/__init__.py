@@ -1,0 +1,1 @@
+"""Policies, and the loop that plays them in any environment."""

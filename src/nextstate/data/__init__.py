@@ -1,0 +1,1 @@
+"""Trajectory data: importing it from other tools, and curating it."""

@@ -1,0 +1,1 @@
+"""Real environments, each an `Env` like the simulator."""
