@@ -2,7 +2,7 @@
 
     python benchmarks/shape.py airline.jsonl
 
-Every fifth task is held out. Held-out trajectories are drawn at random and their calls replayed
+Every fifth task, by the number that ends its group, is held out. Held-out trajectories are drawn at random and their calls replayed
 in order, with the simulator living on its own results, until there are enough calls.
 """
 
@@ -21,7 +21,7 @@ import nextstate
 
 def split(path):
     trajectories = list(nextstate.read_trajectories(path))
-    held_out = set(list(dict.fromkeys(t.group for t in trajectories))[::5])
+    held_out = {t.group for t in trajectories if int(t.group.rpartition("-")[2]) % 5 == 0}
     return (
         [t for t in trajectories if t.group not in held_out],
         [t for t in trajectories if t.group in held_out],

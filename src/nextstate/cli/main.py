@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import nextstate
-from nextstate.cli import init, play
+from nextstate.cli import init, play, record
 from nextstate.core.errors import InputError, NextstateError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command()(play.play)
 app.command()(init.init)
+app.command()(record.record)
 
 
 def _version(asked: bool) -> None:

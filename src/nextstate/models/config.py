@@ -75,6 +75,11 @@ class ModelConfig(Record):
             update={**open_settings, "name": name, "context_length": context_length}
         )
 
+    def sampling(self) -> dict[str, object]:
+        """The settings that change what the model writes, as against how it is reached."""
+        reach = {"base_url", "timeout", "retries", "concurrency", "slots", "drafts"}
+        return self.model_dump(exclude=reach, exclude_defaults=True)
+
     def info(self) -> ModelInfo:
         assert self.name is not None and self.max_tokens is not None, "call settled() first"
         return ModelInfo(

@@ -1,0 +1,43 @@
+"""Policies that need no model."""
+
+import importlib
+import random
+from collections.abc import Iterable
+
+from nextstate.agents.explorers import Exploration
+from nextstate.core.env import Env, Observation
+from nextstate.core.errors import InputError
+from nextstate.core.trajectory import Action
+from nextstate.domains.registry import BUILT_IN
+
+
+class ActionList:
+    """Takes the given actions in order, whatever comes back."""
+
+    def __init__(self, actions: Iterable[Action]) -> None:
+        self._actions = iter(actions)
+
+    async def act(self, env: Env, observation: Observation) -> Action | None:
+        return next(self._actions, None)
+
+
+class Explorer:
+    """Wanders through a built-in domain, mistakes included, as its seed decides."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self._seed = seed
+        self._exploration: Exploration | None = None
+
+    async def act(self, env: Env, observation: Observation) -> Action | None:
+        try:
+            if self._exploration is not None:
+                return self._exploration.send(observation)
+            trajectory = env.trajectory
+            if trajectory.domain not in BUILT_IN:
+                raise InputError(f"There is no explorer for the {trajectory.domain} domain.")
+            module = importlib.import_module(f"nextstate.agents.explorers.{trajectory.domain}")
+            exploration: Exploration = module.explore(random.Random(self._seed), trajectory.context)
+            self._exploration = exploration
+            return next(exploration)
+        except StopIteration:
+            return None

@@ -1,0 +1,99 @@
+"""`nextstate record`."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.progress import progress
+from nextstate.core.errors import InputError
+
+if TYPE_CHECKING:
+    from nextstate.agents import Policy
+
+
+@model_flags
+def record(
+    domain: Annotated[str, typer.Argument(help="terminal, swe, mcp, search, web, os or android.")],
+    *,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The trajectory file to write.")],
+    source: Annotated[
+        str | None,
+        typer.Option(help="What to open: a folder, server, URL, program or device. See the docs."),
+    ] = None,
+    episodes: Annotated[int | None, typer.Option(min=1, help="[default: 10; of a list, 1]")] = None,
+    max_turns: Annotated[
+        int | None, typer.Option(min=1, help="[default: 20; of a list, all]")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The first episode's; the rest count on.")] = 0,
+    parallel: Annotated[int, typer.Option(min=1, help="Episodes at once.")] = 2,
+    actions: Annotated[
+        Path | None, typer.Option(help="Take these actions, one a line as JSON.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="What --policy-model is to do.")] = None,
+    policy: ModelFlags,
+) -> None:
+    """Record real episodes, with a seeded explorer, a list of actions or an LLM agent.
+
+    Run the same command again to resume, or with more episodes to add to the file.
+    """
+    import importlib
+
+    from nextstate.agents import recorder
+    from nextstate.domains.registry import get_domain
+
+    real = importlib.import_module(f"nextstate.real.{get_domain(domain).name}")
+    with ExitStack() as cleanup:
+        make_policy, settings = _policy(domain, actions, task, policy, cleanup)
+        plan = recorder.Plan(
+            open_env=lambda seed: real.for_episode(source, seed),
+            make_policy=make_policy,
+            seeds=range(seed, seed + (episodes or (1 if actions else 10))),
+            max_turns=max_turns or len(settings.get("actions", ())) or 20,
+            settings={"domain": domain, "source": source, **settings},
+        )
+        is_one_device = domain == "android"
+        with progress("Recording", len(plan.seeds)) as advance:
+            counts = recorder.record(plan, out, 1 if is_one_device else parallel, advance)
+    broken = f" ({counts['broken']} broken by the environment)" if counts["broken"] else ""
+    print(f"{out}: {counts['episodes']:,} episodes{broken}, {counts['turns']:,} turns")
+    if counts["broken"] == counts["episodes"]:
+        raise typer.Exit(1)
+
+
+def _policy(
+    domain: str, actions: Path | None, task: str | None, flags: ModelFlags, cleanup: ExitStack
+) -> "tuple[Callable[[int], Policy], dict[str, Any]]":
+    """A policy for each seed, and the settings that decide what it does."""
+    from nextstate.agents import ActionList, Explorer
+    from nextstate.core.jsonio import read_jsonl
+    from nextstate.core.validation import located, validate
+    from nextstate.domains.registry import get_domain
+
+    if actions is not None:
+        if flags or task:
+            raise InputError("Give either --actions or --policy-model, not both.")
+        listed = []
+        for line, action in read_jsonl(actions):
+            with located(f"{actions}:{line}"):
+                listed.append(get_domain(domain).parse(action))
+        if not listed:
+            raise InputError(f"{actions} holds no actions.")
+        return lambda _: ActionList(listed), {"policy": "actions", "actions": listed}
+    if not flags.keys() & {"name", "base_url"}:
+        if flags or task:
+            raise InputError("--task and the --policy-... flags need --policy-model.")
+        return Explorer, {"policy": "explorer"}
+
+    from nextstate.agents.llm import LlmPolicy
+    from nextstate.models.config import ModelConfig
+    from nextstate.models.connect import connect
+
+    config = validate(ModelConfig, flags, "The policy's settings")
+    model = connect(config)
+    cleanup.callback(model.close)
+    settings = {"policy": config.name or "model", "task": task, "sampling": config.sampling()}
+    return lambda seed: LlmPolicy(model, task, seed), settings

@@ -1,0 +1,57 @@
+import pytest
+
+import nextstate
+from nextstate.agents import ActionList, rollout
+from nextstate.agents.llm import LlmPolicy
+from nextstate.models.config import ModelConfig
+from nextstate.models.connect import connect
+from tests.support.helpers import SMALL_MODEL, call
+from tests.support.scripted import Fail, Say
+
+
+@pytest.mark.parametrize(
+    ("actions", "turns", "reason"),
+    [
+        (["pwd"] * 2, 2, "policy_stopped"),
+        (["pwd"] * 9, 3, "max_turns"),
+        (["exit", "x"], 1, "exited"),
+    ],
+)
+def test_a_rollout_says_why_it_ended(load, actions, turns, reason):
+    trajectory = rollout(load("terminal").episode(), ActionList(actions), max_turns=3)
+    assert (len(trajectory.turns), trajectory.meta["end_reason"]) == (turns, reason)
+
+
+def scripted_policy(server):
+    return LlmPolicy(connect(ModelConfig(name="agent", base_url=server.url, retries=0)), "Make a.")
+
+
+def test_an_llm_agent_acts_corrects_itself_and_stops(load, server):
+    write = '{"name": "write_file", "arguments": {"path": "a", "content": "hi"}}'
+    server.says(Say("I wonder."), Say(f"Now:\n<action>{write}</action>"), Say("<done/>"))
+    trajectory = rollout(load("swe").episode(), scripted_policy(server))
+    assert [turn.action for turn in trajectory.turns] == [
+        call("write_file", path="a", content="hi")
+    ]
+    assert "no action" in server.prompt(1) and "Make a." in server.prompt(0)
+    assert server.prompt().endswith("Wrote 2 bytes to a") and "wonder" not in server.prompt()
+
+
+def test_an_llm_agent_forgets_old_turns_at_an_overflow(load, server):
+    overflow = Fail(400, {"message": "maximum context length"})
+    server.default = lambda r: overflow if len(r["messages"]) > 7 else Say("<action>pwd</action>")
+    assert len(rollout(load("terminal").episode(), scripted_policy(server), 9).turns) == 9
+
+
+def test_an_agent_that_never_acts_is_an_error(load, server):
+    server.default = Say("Hmm.")
+    with pytest.raises(nextstate.ReplyError, match="no usable action"):
+        rollout(load("terminal").episode(), scripted_policy(server))
+
+
+@pytest.mark.model
+def test_a_real_small_model_makes_valid_calls():
+    answer = dict.fromkeys(["web_search", "web_extractor"], lambda *_: "Nothing was found.")
+    env = nextstate.World.load("search", handlers=answer).episode()
+    policy = LlmPolicy(connect(ModelConfig(name=SMALL_MODEL)), "Find out about tides.")
+    assert [turn.source for turn in rollout(env, policy, 2).turns] == ["handler"] * 2
