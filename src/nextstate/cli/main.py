@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import nextstate
-from nextstate.cli import init, play, record
+from nextstate.cli import curate, importing, init, play, record, stats
 from nextstate.core.errors import InputError, NextstateError
 
 app = typer.Typer(
@@ -21,7 +21,10 @@ app = typer.Typer(
 )
 app.command()(play.play)
 app.command()(init.init)
+app.command("import")(importing.import_traces)
 app.command()(record.record)
+app.command()(curate.curate)
+app.command()(stats.stats)
 
 
 def _version(asked: bool) -> None:

@@ -1,0 +1,158 @@
+"""Curation: filter, remove duplicates, and split into pools.
+
+The input is read once. Workers judge and sketch each trajectory while the lines wait in a spool on
+disk; duplicates are found among the sketches; then the spool is dealt out to the pools.
+"""
+
+import csv
+import logging
+import pickle
+import shutil
+import tempfile
+import time
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from nextstate.core.errors import InputError
+from nextstate.core.files import atomic_write, exclusive, replacing
+from nextstate.core.jsonio import dumps
+from nextstate.data.batches import BadRecords, check_inputs, read_batches
+from nextstate.data.duplicates import find_duplicates
+from nextstate.data.filters import Fault
+from nextstate.data.pools import POOLS
+from nextstate.data.report import Report
+from nextstate.data.verdicts import Settings, Verdict, judge
+from nextstate.data.workers import Workers
+
+log = logging.getLogger(__name__)
+
+_REPORT, _DROPPED = "report.json", "dropped.csv"
+_OUTPUTS = (*(f"{pool}.jsonl" for pool in POOLS), _DROPPED, _REPORT)
+_PROGRESS_SECONDS = 10
+
+
+def curate(
+    paths: Sequence[Path], out: Path, settings: Settings, workers: Workers, force: bool = False
+) -> dict[str, Any]:
+    """Write the pools and their report into the folder `out`, and return the report."""
+    check_inputs(paths)
+    _check_output(paths, out, force)
+    # The spool has no name, so not even a kill leaves it behind.
+    with _publishing(out) as folder, tempfile.TemporaryFile(dir=folder) as file:
+        spool = _Spool(file)
+        spool.fill(paths, settings, workers)
+        report = _deal(spool.settled(settings.similarity), folder).to_dict()
+        report |= {"inputs": [str(path) for path in paths], "settings": asdict(settings)}
+        with atomic_write(folder / _REPORT) as written:
+            written.write(f"{dumps(report, indent=2)}\n".encode("utf-8", "backslashreplace"))
+    return report
+
+
+class _Spool:
+    """Holds every line and its verdict on disk, and in memory only what finds duplicates."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._names: list[str] = []
+        self._sketches = bytearray()
+        self._batch_of, self._line_of = array("I"), array("Q")
+
+    def fill(self, paths: Sequence[Path], settings: Settings, workers: Workers) -> None:
+        bad, records, told = BadRecords(), 0, time.monotonic()
+        judged = workers.map(partial(judge, settings), read_batches(paths))
+        for batch, (verdicts, sketches) in judged:
+            for verdict in verdicts:
+                if not verdict.fault:
+                    self._batch_of.append(len(self._names))
+                    self._line_of.append(verdict.line)
+                elif verdict.fault.reason == "invalid":
+                    bad.add(verdict.fault.detail)
+            self._names.append(batch.file)
+            self._sketches += sketches
+            pickle.dump((batch.lines, verdicts), self._file)
+            records += len(verdicts)
+            if time.monotonic() - told > _PROGRESS_SECONDS:
+                told = time.monotonic()
+                log.info("%s trajectories read, now in %s", f"{records:,}", batch.file)
+        if records == bad.count:
+            hint = " For other tools' traces, use nextstate import." if records else ""
+            raise InputError(f"The input holds no trajectory.{hint}")
+
+    def settled(self, similarity: float) -> Iterator[tuple[str, Verdict, bytes]]:
+        """Each record's file, final verdict and line, in the order read."""
+        repeated = zip(*find_duplicates(self._sketches, similarity), strict=True)
+        self._file.seek(0)
+        for name in self._names:
+            lines, verdicts = pickle.load(self._file)
+            for verdict in verdicts:
+                original, is_exact = (-1, False) if verdict.fault else next(repeated)
+                if original >= 0:
+                    reason = "exact_duplicate" if is_exact else "near_duplicate"
+                    place = f"{self._names[self._batch_of[original]]}:{self._line_of[original]}"
+                    verdict = verdict._replace(fault=Fault(reason, f"of {place}"))
+                line = b"" if verdict.fault else verdict.rewritten or lines[verdict.line] + b"\n"
+                yield name, verdict, line
+
+
+def _deal(records: Iterable[tuple[str, Verdict, bytes]], folder: Path) -> Report:
+    report = Report()
+    with ExitStack() as stack:
+        pools = {p: stack.enter_context(atomic_write(folder / f"{p}.jsonl")) for p in POOLS}
+        scratch = stack.enter_context(replacing(folder / _DROPPED))
+        text = scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+        dropped = csv.writer(stack.enter_context(text))
+        dropped.writerow(["file", "line", "id", "reason", "turns", "detail"])
+        for file, verdict, line in records:
+            report.add(verdict)
+            place = file, verdict.line, verdict.id
+            if verdict.fault:
+                dropped.writerow(
+                    [*place, verdict.fault.reason, verdict.turns, verdict.fault.detail]
+                )
+                continue
+            pools[verdict.pool].write(line)
+            if verdict.trimmed:
+                reason, numbers = verdict.trimmed
+                detail = f"only turns {' '.join(map(str, numbers))}"
+                dropped.writerow([*place, reason, len(numbers), detail])
+    return report
+
+
+def _check_output(paths: Sequence[Path], out: Path, force: bool) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is not a folder. --out names the folder for the pools.")
+    present = [out / name for name in _OUTPUTS if (out / name).exists()]
+    for output in present:
+        if not output.is_file():
+            raise InputError(f"{output}: this is not a regular file, so it cannot be written.")
+        if any(output.samefile(path) for path in paths):
+            raise InputError(f"{output} is one of the inputs. Name another folder with --out.")
+    if present and len(present) < len(_OUTPUTS) and not force:
+        raise InputError(
+            f"{present[0]} exists, and is not part of a finished curation. "
+            "Replace it with --force, or name another folder with --out."
+        )
+
+
+@contextmanager
+def _publishing(out: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose files take the place of those in `out` if the block succeeds."""
+    scratch = out / ".curate.part"
+    with exclusive(out):
+        shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
+        scratch.mkdir(parents=True)
+        try:
+            yield scratch
+            # All the old go before any new comes, and the report is first out and last in.
+            for name in reversed(_OUTPUTS):
+                if (out / name).exists():
+                    (out / name).rename(scratch / f"{name}.old")
+            for name in _OUTPUTS:
+                (scratch / name).rename(out / name)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
