@@ -1,0 +1,113 @@
+"""Chromium's accessibility tree, in the notation of the web domain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from nextstate.core.errors import brief
+from nextstate.real.screens import ActionError
+
+if TYPE_CHECKING:
+    from playwright.async_api import CDPSession, Locator, Page
+
+Node = dict[str, Any]
+
+_SKIPPED = {"InlineTextBox", "LineBreak", "ListMarker"}
+_WRAPPERS = {"generic", "none", "paragraph", "LabelText", "MenuListPopup", "rowgroup"}
+_FIELDS = {"textbox", "searchbox", "spinbutton", "Date", "DateTime", "InputTime"}
+_FLAGS = ("selected", "disabled", "readonly", "focused")
+_MARK = "data-nextstate-target"
+
+
+class PageTree:
+    """Reads one tab. An element keeps its id for as long as its document lasts."""
+
+    def __init__(self, page: Page, session: CDPSession):
+        self.page = page
+        self.session = session
+        self._document: object = None
+        self._ids: dict[int, str] = {}
+        self._shown: dict[str, int] = {}
+        self._marks = 0
+
+    async def read(self) -> str:
+        root = await self._fetch({})
+        if root.get("backendDOMNodeId") != self._document:
+            self._document, self._ids = root.get("backendDOMNodeId"), {}
+        self._shown = {}
+        lines = (line for child in root["children"] for line in self._lines(child, 1, ""))
+        return "\n".join([f"RootWebArea {_text(root, 'name')!r}", *lines])
+
+    async def locate(self, bid: str | int) -> Locator:
+        if str(bid) in self._shown:
+            self._marks += 1
+            found = await self.session.send(
+                "DOM.resolveNode", {"backendNodeId": self._shown[str(bid)]}
+            )
+            mark = f"function () {{ this.setAttribute('{_MARK}', '{self._marks}') }}"
+            await self.session.send(
+                "Runtime.callFunctionOn",
+                {"objectId": found["object"]["objectId"], "functionDeclaration": mark},
+            )
+            for frame in self.page.frames:
+                element = frame.locator(f"[{_MARK}='{self._marks}']")
+                if await element.count():
+                    return element.first
+        raise ActionError(f"Error: no element has the id {brief(str(bid))}.")
+
+    async def _fetch(self, frame: dict[str, str]) -> Node:
+        from playwright.async_api import Error
+
+        nodes = (await self.session.send("Accessibility.getFullAXTree", frame))["nodes"]
+        by_id = {node["nodeId"]: node for node in nodes}
+        for node in nodes:
+            node["children"] = [by_id[key] for key in node.get("childIds", ()) if key in by_id]
+            if _text(node, "role") == "Iframe":
+                owner = {"backendNodeId": node["backendDOMNodeId"]}
+                try:
+                    inner = (await self.session.send("DOM.describeNode", owner))["node"]
+                    node["children"] = (await self._fetch({"frameId": inner["frameId"]}))[
+                        "children"
+                    ]
+                except (Error, KeyError):  # another site's frame lives in another process
+                    node["children"] = []
+        root: Node = nodes[0]
+        return root
+
+    def _lines(self, node: Node, depth: int, said: str) -> Iterator[str]:
+        """`said` is the name of the element above, which its text need not repeat."""
+        role, name = _text(node, "role"), _text(node, "name").strip()
+        if role in _SKIPPED:
+            return
+        if role == "StaticText":
+            if name not in said:
+                yield "\t" * depth + f"StaticText {name!r}"
+            return
+        children = [] if role in _FIELDS else node["children"]
+        only_text = all(_text(child, "role") == "StaticText" for child in children)
+        if only_text and not name:
+            name = " ".join("".join(_text(child, "name") for child in children).split())
+        wrapper = role in _WRAPPERS and not name and not only_text and not _states(node)
+        if not (node["ignored"] or wrapper or "backendDOMNodeId" not in node):
+            bid = self._ids.setdefault(node["backendDOMNodeId"], str(len(self._ids) + 1))
+            self._shown[bid] = node["backendDOMNodeId"]
+            yield "\t" * depth + " ".join([f"[{bid}] {role} {name!r}", *_states(node)])
+            depth, said = depth + 1, name
+        for child in children:
+            yield from self._lines(child, depth, said)
+
+
+def _text(node: Node, key: str) -> str:
+    return str(node.get(key, {}).get("value", ""))
+
+
+def _states(node: Node) -> list[str]:
+    known = {item["name"]: item["value"].get("value") for item in node.get("properties", ())}
+    states = []
+    if _text(node, "value") or _text(node, "role") in _FIELDS:
+        states.append(f"value={_text(node, 'value')!r}")
+    for key in ("checked", "pressed", "expanded"):
+        if key in known:
+            states.append(f"{key}={str(known[key]).capitalize()}")
+    return states + [flag for flag in _FLAGS if known.get(flag)]
