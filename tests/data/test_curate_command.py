@@ -137,6 +137,7 @@ def test_a_stopped_run_leaves_the_earlier_one_and_no_process(data, tmp_path, sen
         (["."], "is a folder"),
         (["in.jsonl"], "holds no trajectory"),
         (["in.jsonl", "--shares", "tst=1"], "Did you mean 'test'"),
+        (["in.jsonl", "--scheduler", "htp://127.0.0.1"], "tcp://HOST:PORT"),
         (["in.jsonl", "--similarity", "nan"], "from 0.8 to 1"),
     ],
 )

@@ -82,9 +82,11 @@ def dask_cluster(address: str) -> Iterator[Workers]:
         raise missing_extra("A Dask cluster", "dask") from None
     connect: Any = distributed.Client  # its methods have no types
     try:
+        # A client that fails on its address cannot be closed, so the address is checked first.
+        distributed.comm.get_address_host_port(address)
         client = connect(address, set_as_default=False)
-    except ValueError as error:
-        raise InputError(f"{address!r} is not a scheduler's address: {error}.") from None
+    except ValueError:
+        raise InputError(f"A scheduler's address is tcp://HOST:PORT, not {address!r}.") from None
     except OSError as error:
         raise NextstateError(f"No Dask scheduler answers at {address}: {error}.") from None
     with client:
