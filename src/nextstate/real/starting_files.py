@@ -1,0 +1,53 @@
+"""The files that a sandbox starts with, chosen as the simulator chooses them."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from nextstate.core.errors import InputError, brief
+from nextstate.core.files import StrPath, read_bytes, unreadable
+from nextstate.shell.machine import HOME
+
+StartingFiles: TypeAlias = Mapping[str, str | bytes] | StrPath | None
+MAX_FOLDER_BYTES = 256 * 2**20
+
+
+def read_files(files: StartingFiles) -> dict[str, bytes]:
+    """Contents by absolute path, from a mapping or from a folder that becomes /app."""
+    if not files:
+        return {}
+    if isinstance(files, str | os.PathLike):
+        return dict(_folder_files(Path(files)))
+    if not isinstance(files, Mapping):
+        raise InputError(f"files is a folder or a mapping of paths to text, not {brief(files)}.")
+    found = {}
+    for name, content in files.items():
+        if not isinstance(content, str | bytes):
+            raise InputError(f"the content of {name} must be text or bytes, not {brief(content)}.")
+        path = posixpath.normpath(posixpath.join(HOME, name))
+        found[path] = content.encode() if isinstance(content, str) else content
+    return found
+
+
+def _folder_files(root: Path) -> Iterator[tuple[str, bytes]]:
+    if not root.is_dir():
+        error = NotADirectoryError("not a folder") if root.exists() else FileNotFoundError()
+        raise unreadable(root, error)
+    size = 0
+    for path in sorted(root.rglob("*")):
+        relative = path.relative_to(root)
+        if path.is_file() and not path.is_symlink() and ".git" not in relative.parts:
+            size += path.stat().st_size
+            if size > MAX_FOLDER_BYTES:
+                raise InputError(f"{root} is over the limit of 256 MiB for a sandbox's files.")
+            yield f"{HOME}/{relative.as_posix()}", read_bytes(path)
+
+
+def describe(files: Mapping[str, bytes], limit: int = 40) -> str:
+    """The starting state in words."""
+    if not files:
+        return ""
+    more = f", and {len(files) - limit} more" * (len(files) > limit)
+    return f"Files: {', '.join(sorted(files)[:limit])}{more}."

@@ -1,0 +1,66 @@
+"""Real bash, in tmux, in the sandbox."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from nextstate.core.env import Observation
+from nextstate.core.trajectory import Action, Context
+from nextstate.domains.terminal import CONTROL_KEY, Terminal, keystrokes
+from nextstate.real.base import RealEnv
+from nextstate.real.sandbox import Sandbox, check_timeout, require
+from nextstate.real.starting_files import StartingFiles, describe, read_files
+
+
+class RealTerminal(RealEnv):
+    """`files` is a mapping of paths to contents, or a folder that is copied in as /app.
+
+    No action waits longer than `timeout` seconds; what it started then goes on running.
+    """
+
+    def __init__(
+        self,
+        files: StartingFiles = None,
+        *,
+        timeout: float = 30.0,
+        group: str | None = None,
+        max_turns: int | None = None,
+    ) -> None:
+        self._timeout = check_timeout(timeout)
+        self._files = read_files(files)
+        self._sandbox = Sandbox()
+        super().__init__("terminal", group=group, max_turns=max_turns)
+
+    async def _start(self) -> Context:
+        require("/usr/bin/tmux", "tmux")
+        await self._sandbox.start("tmux", self._files)
+        return Context(
+            description="A Linux container with Python and no network. The user is root.",
+            initial_state=describe(self._files),
+            initial_observation=Terminal.initial_observation,
+        )
+
+    async def _perform(self, action: Action) -> Observation:
+        keys = [_key(entry, isinstance(action, str)) for entry in keystrokes(action)]
+        screen = await self._sandbox.act(keys=keys, timeout=self._timeout)
+        text, status = screen["text"], screen["status"]
+        if status is None:
+            return Observation(text, done=screen["exited"])
+        return Observation(text, status != 0, done=screen["exited"], meta={"exit_code": status})
+
+    async def _stop(self) -> None:
+        await self._sandbox.stop()
+
+
+def _key(entry: dict[str, Any], patient: bool) -> dict[str, Any]:
+    text, wait = entry["keystrokes"], None if patient else float(entry.get("duration", 1.0))
+    if CONTROL_KEY.fullmatch(text) and text not in ("C-m", "C-j"):
+        return {"name": text, "wait": wait}
+    text = {"Enter": "\n", "C-m": "\n", "C-j": "\n", "Space": " "}.get(text, text)
+    return {"text": re.sub(r"\r\n?", "\n", text), "wait": wait}
+
+
+def for_episode(source: str | None, seed: int) -> RealEnv:
+    """A copy of the folder `source`, or an empty /app, where each seed is a task of its own."""
+    name = seed if source is None else Path(source).resolve().name
+    return RealTerminal(source, group=f"terminal-{name}")
