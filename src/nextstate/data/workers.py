@@ -78,12 +78,13 @@ def _follow_parent() -> None:
 def dask_cluster(address: str) -> Iterator[Workers]:
     try:
         import distributed
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise missing_extra("A Dask cluster", "dask") from None
     connect: Any = distributed.Client  # its methods have no types
     try:
         # A client that fails on its address cannot be closed, so the address is checked first.
-        distributed.comm.get_address_host_port(address)
+        get_address_host_port(address)
         client = connect(address, set_as_default=False)
     except ValueError:
         raise InputError(f"A scheduler's address is tcp://HOST:PORT, not {address!r}.") from None
