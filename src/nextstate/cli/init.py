@@ -12,9 +12,15 @@ from nextstate.core.errors import InputError
 
 def init(
     sources: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(help="Tool lists (MCP or OpenAI format) and trajectory files."),
-    ],
+    ] = None,
+    server: Annotated[
+        str | None, typer.Option(help="An MCP server to ask for its tools: a command line or URL.")
+    ] = None,
+    header: Annotated[
+        list[str] | None, typer.Option(help="'Name: value', for a server at a URL. Repeatable.")
+    ] = None,
     out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")] = Path(
         "world.yaml"
     ),
@@ -23,13 +29,27 @@ def init(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
-    """Write a world file from a tool list or from trajectories."""
+    """Write a world file from a tool list, a running MCP server or trajectories."""
     from nextstate.sim.scaffold import scaffold, write_world
 
+    sources = sources or []
+    if not sources and server is None:
+        raise InputError("Name a tool list or a trajectory file, or an MCP server with --server.")
+    if header and server is None:
+        raise InputError("--header goes with --server.")
     if any(out.resolve() == source.resolve() for source in sources):
         raise InputError(f"{out} is one of the inputs. Name another file with --out.")
     if out.exists() and not force:
         raise InputError(f"{out} exists. Replace it with --force, or name another with --out.")
-    write_world(scaffold(sources, out, domain), out)
+    served = None
+    if server is not None:
+        from nextstate.real.mcp import RealMcp
+        from nextstate.real.mcp_wire import parse_headers
+
+        with RealMcp(server, headers=parse_headers(header or [])) as env:
+            served = env.trajectory.context
+        if not served.tools:
+            raise InputError("The server lists no tools, so there is nothing to simulate.")
+    write_world(scaffold(sources, out, domain, served), out)
     print(out)
     print(f"Try it: nextstate play {shlex.quote(str(out))}", file=sys.stderr)

@@ -10,7 +10,7 @@ from typing import Any
 from nextstate.core.errors import InputError
 from nextstate.core.files import atomic_write, open_binary
 from nextstate.core.jsonio import json_or, numbered_lines
-from nextstate.core.trajectory import Trajectory, read_trajectories
+from nextstate.core.trajectory import Context, Trajectory, read_trajectories
 from nextstate.core.yamlio import dump_yaml
 from nextstate.domains.inference import infer_tools
 from nextstate.domains.registry import get_domain
@@ -27,28 +27,35 @@ _HEADER = "# A nextstate world. Paths are relative to this file; docs/worlds.md 
 _READ_ONLY_NOTE = "# Guessed from the tools' names. Take out any tool that changes something.\n"
 
 
-def scaffold(sources: Sequence[Path], out: Path, domain_name: str | None = None) -> dict[str, Any]:
-    """The keys of a world file at `out`, from tool lists and trajectory files."""
+def scaffold(
+    sources: Sequence[Path],
+    out: Path,
+    domain_name: str | None = None,
+    server: Context | None = None,
+) -> dict[str, Any]:
+    """The keys of a world file at `out`, from tool lists, trajectories and a server's context."""
+    server = server or Context()
     recordings = [path for path in sources if _holds_trajectories(path)]
     lists = [path for path in sources if path not in recordings]
     domain = get_domain(domain_name or _only_domain(recordings))
     examples = [trajectory for path in recordings for trajectory in read_examples(path, domain)]
     listed = {tool["name"] for path in lists for tool in read_tools(path)}
+    listed |= {tool["name"] for tool in server.tools}
     if not listed and not examples:
         raise InputError(f"There are no tools or trajectories in {', '.join(map(str, sources))}.")
     world: dict[str, Any] = {"format": FORMAT, "domain": domain.name}
-    world["description"] = _commonest(examples, "description")
+    world["description"] = server.description or _commonest(examples, "description")
     if initial := _commonest(examples, "initial_observation"):
         world["initial_observation"] = initial
     if recordings:
         world["examples"] = [_relative(path, out) for path in recordings]
-    tools: list[Any] = [_relative(path, out) for path in lists]
+    tools: list[Any] = [*(_relative(path, out) for path in lists), *server.tools]
     if isinstance(domain, ToolDomain) and examples:
         found = [tool for tool in _recorded_tools(domain, examples) if tool["name"] not in listed]
         unhinted = [t["name"] for t in found if "readOnlyHint" not in (t.get("annotations") or {})]
         if read_only := [n for n in unhinted if _READS.match(n) and not _WRITES.search(n)]:
             world["read_only"] = read_only
-        tools += found if lists or found != list(domain.tools) else []
+        tools += found if listed or found != list(domain.tools) else []
     if tools:
         world["tools"] = tools
     return world

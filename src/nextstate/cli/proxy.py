@@ -1,0 +1,25 @@
+"""`nextstate proxy`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def proxy(
+    server: Annotated[
+        list[str],
+        typer.Argument(help="A URL, a quoted command line, or a command and its words after --."),
+    ],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The trajectory file to add to.")],
+    header: Annotated[
+        list[str] | None, typer.Option(help="'Name: value', for a server at a URL. Repeatable.")
+    ] = None,
+    group: Annotated[str | None, typer.Option(help="The task that the agent is doing.")] = None,
+) -> None:
+    """Stand in for an MCP server on stdio, and record the tool calls that pass through."""
+    from nextstate.real.mcp_proxy import run_proxy
+    from nextstate.real.mcp_wire import Address, parse_headers
+
+    address = Address(server[0] if len(server) == 1 else server, parse_headers(header or []))
+    run_proxy(address, out, group)
