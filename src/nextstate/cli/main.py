@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import nextstate
-from nextstate.cli import curate, importing, init, play, record, stats
+from nextstate.cli import curate, evaluate, importing, init, play, proxy, record, stats
 from nextstate.core.errors import InputError, NextstateError
 
 app = typer.Typer(
@@ -21,10 +21,12 @@ app = typer.Typer(
 )
 app.command()(play.play)
 app.command()(init.init)
+app.command()(proxy.proxy)
 app.command("import")(importing.import_traces)
 app.command()(record.record)
 app.command()(curate.curate)
 app.command()(stats.stats)
+app.add_typer(evaluate.app, name="eval")
 
 
 def _version(asked: bool) -> None:

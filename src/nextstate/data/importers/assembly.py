@@ -1,0 +1,125 @@
+"""From a run to a trajectory: its domain, its actions in that domain's form, its tools, its id."""
+
+import hashlib
+import json
+import re
+from functools import lru_cache
+from typing import Any
+
+from nextstate.core.errors import InputError
+from nextstate.core.jsonio import copy_action
+from nextstate.core.trajectory import FORMAT, Action, Turn
+from nextstate.data.importers import openhands, terminus
+from nextstate.data.importers.run import NO_RESULT, Run, Step
+from nextstate.domains.base import Domain
+from nextstate.domains.registry import get_domain
+from nextstate.domains.swe import Swe
+from nextstate.domains.toolbox import parse_tool
+from nextstate.domains.tools import ToolDomain
+
+_SHELL = re.compile(
+    r"(?:execute_|run_|local_)?(?:bash|shell|terminal)(?:_command|_cmd)?|(?:exec|execute|run)_command",
+    re.I,
+)
+_CODING = re.compile(
+    r"Read|Write|(?:Multi|Notebook)?Edit|Glob|Grep|LS|Task|TodoWrite"
+    r"|str_replace_(?:editor|based_edit_tool)|file_editor|apply_patch|execute_ipython_cell"
+)
+_SEARCH = re.compile(
+    r"(?:(?:web|google|bing|brave|tavily|duckduckgo|internet|exa|wikipedia)_?)*search(?:_web)?"
+    r"|google_scholar|web_?(?:extractor|fetch)"
+    r"|(?:visit|browse|fetch|scrape)(?:_(?:url|page|webpage|website))?|open_(?:url|page)",
+    re.I,
+)
+
+
+def assemble(run: Run, domain_name: str | None) -> dict[str, Any] | None:
+    """The trajectory as JSON, but for its id, or None if no turn is left of the run."""
+    terminus.merge_keystrokes(run)
+    run.tools = _tools(run)
+    openhands.rename_shell(run)
+    domain = get_domain(domain_name or run.domain or _infer(run.steps))
+    turns = [turn.to_dict() for step in run.steps if (turn := _turn(step, domain, run))]
+    if not turns:
+        return None
+    context = {**run.context, "tools": run.tools if isinstance(domain, ToolDomain) else []}
+    task = " ".join(run.context.get("task", "").split())
+    return {
+        "format": FORMAT,
+        "id": "",
+        "domain": domain.name,
+        "group": run.group or f"task-{digest(task or turns)}",
+        "context": {key: value for key, value in context.items() if value},
+        "turns": turns,
+        "meta": {"imported_from": run.format, **run.meta},
+    }
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _infer(steps: list[Step]) -> str:
+    if any(isinstance(step.action, list) for step in steps):
+        return "terminal"
+    names = {step.name for step in steps} - {""}
+    if any(_SHELL.fullmatch(name) or _CODING.fullmatch(name) for name in names):
+        return "swe"
+    if names <= {tool["name"] for tool in Swe.tools}:
+        return "swe"
+    names -= {"think", "finish", "final_answer"}
+    return "search" if names and all(_SEARCH.fullmatch(name) for name in names) else "mcp"
+
+
+def _turn(step: Step, domain: Domain, run: Run) -> Turn | None:
+    if step.observation is None:
+        run.skipped[NO_RESULT] += 1
+        return None
+    if isinstance(step.action, dict) and "name" in step.action and not step.name:
+        run.skipped["call that cannot be read"] += 1
+        return None
+    try:
+        action = copy_action(_action(step, domain))
+    except InputError:
+        run.skipped["action that is over 1 MiB or not strict JSON"] += 1
+        return None
+    try:
+        parsed = domain.parse(action)
+    except InputError:
+        run.skipped[f"action that the {domain.name} domain does not take"] += 1
+        return None
+    return Turn(
+        action=parsed,
+        observation=step.observation,
+        is_error=step.is_error,
+        structured=step.structured,
+        meta=step.meta,
+    )
+
+
+def _action(step: Step, domain: Domain) -> Action:
+    action: Action = step.action
+    if isinstance(domain, ToolDomain) or not step.name:
+        return action
+    if domain.name == "terminal":
+        command = step.arguments.get("command")
+        return command if _SHELL.fullmatch(step.name) and isinstance(command, str) else action
+    return f"{step.name}({', '.join(f'{k}={v!r}' for k, v in step.arguments.items())})"
+
+
+def _tools(run: Run) -> list[dict[str, Any]]:
+    tools = {}
+    for text in dict.fromkeys(json.dumps(entry) for entry in run.tools):
+        if tool := _tool(text):
+            tools[tool["name"]] = tool
+        else:
+            run.skipped["tool definition that cannot be read"] += 1
+    return list(tools.values())
+
+
+@lru_cache(maxsize=1024)  # checking a schema is slow, and every run repeats them
+def _tool(text: str) -> dict[str, Any] | None:
+    try:
+        return parse_tool(json.loads(text))
+    except InputError:
+        return None

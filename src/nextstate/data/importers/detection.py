@@ -1,0 +1,63 @@
+"""Telling a record's format from its shape."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from nextstate.core.errors import InputError, brief
+from nextstate.data.importers import (
+    atif,
+    benchmark,
+    chat,
+    claude_code,
+    droidbot,
+    openhands,
+    otel,
+    swe_agent,
+)
+from nextstate.data.importers.run import Run
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    fits: Callable[[dict[str, Any]], object]
+    read: Callable[[Any], Iterable[Run]]
+    pieces: Callable[[dict[str, Any]], Iterable[tuple[Any, Any]]] | None = None
+    """Where a run takes many records: their pieces, each after the key of its run."""
+    by_array: bool = False
+    """Whether the pieces of a run stand in one array."""
+
+
+def _piece(record: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
+    yield None, record
+
+
+ATIF = Format("ATIF", atif.is_trajectory, atif.read)
+DROIDBOT = Format("DroidBot", droidbot.is_record, droidbot.read)
+
+# The narrower shapes come first: most of them hold messages too.
+FORMATS = (
+    ATIF,
+    DROIDBOT,
+    Format("AgentWorldBench", benchmark.is_row, benchmark.read, benchmark.pieces),
+    Format("Claude Code", claude_code.is_line, claude_code.read, claude_code.pieces),
+    Format("SWE-agent", swe_agent.is_trajectory, swe_agent.read),
+    Format("OpenHands", openhands.events_of, openhands.read_record),
+    Format("OpenHands event", openhands.is_event, openhands.read, _piece, by_array=True),
+    Format("tau2", lambda record: "simulations" in record, chat.read_tau2),
+    Format("span", lambda record: any(otel.spans_of(record)), otel.read, otel.pieces),
+    Format("conversation", chat.messages_of, chat.read_record),
+    Format("message", chat.is_message, lambda m: [chat.read_messages(m)], _piece, by_array=True),
+)
+
+
+def detect(record: Any) -> Format:
+    if not isinstance(record, dict):
+        raise InputError(f"expected a JSON object, not {brief(record)}.")
+    if record.keys() >= {"format", "domain", "turns"}:
+        raise InputError("this is a nextstate trajectory already, and needs no import.")
+    for candidate in FORMATS:
+        if candidate.fits(record):
+            return candidate
+    raise InputError(f"not a known trace format. Its keys are {brief(list(record))}.")

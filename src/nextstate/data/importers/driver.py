@@ -1,0 +1,176 @@
+"""An import from end to end: finding files, reading them, and writing one trajectory file."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import IO, Any
+
+from nextstate.core.errors import InputError, NextstateError
+from nextstate.core.files import atomic_write, unreadable
+from nextstate.core.jsonio import encode_line
+from nextstate.data.importers import atif, droidbot
+from nextstate.data.importers.assembly import assemble, digest
+from nextstate.data.importers.detection import ATIF, DROIDBOT, FORMATS, Format, detect
+from nextstate.data.importers.records import Entry, read_entries
+from nextstate.data.importers.report import Tally
+from nextstate.data.importers.run import Run
+from nextstate.data.importers.spool import Spool
+from nextstate.data.masking import Masker
+from nextstate.domains.registry import get_domain
+
+_TRACE = re.compile(r"\.(json|jsonl|ndjson|traj)(\.gz)?$", re.I)
+_COMPLAINTS_PER_FILE = 50
+
+
+def import_paths(
+    paths: Sequence[Path],
+    out: Path,
+    domain: str | None = None,
+    mask: bool = True,
+    say: Callable[[str], None] = lambda line: None,
+) -> Tally:
+    """Write the runs under `paths` to `out`, which is left alone if there are none."""
+    if domain is not None:
+        get_domain(domain)
+    files = _files(paths, out, say)
+    try:
+        with closing(Spool()) as spool, atomic_write(out) as stream:
+            importer = _Importer(stream, spool, domain, Masker() if mask else None, say)
+            for source, members in groupby(files, _source):
+                importer.read(source, list(members))
+            if not importer.total.turns:
+                raise InputError(f"Nothing could be imported, so {out} was not written.")
+    except sqlite3.OperationalError as error:
+        raise NextstateError(f"The temporary folder cannot be written: {error}.") from None
+    importer.total.masked = importer.masker.count if importer.masker else 0
+    return importer.total
+
+
+def _files(paths: Sequence[Path], out: Path, say: Callable[[str], None]) -> list[Path]:
+    found: dict[Path, Path] = {}
+    for path in paths:
+        try:
+            path.stat()
+        except OSError as error:
+            raise unreadable(path, error) from None
+        if not path.is_dir() and not path.is_file():
+            raise InputError(f"{path}: this is not a file or a folder. Save the trace first.")
+        for file in _walk(path, say) if path.is_dir() else [path]:
+            found.setdefault(file.resolve(), file)
+    if out.resolve() in found and (found[out.resolve()] in paths or not _is_output(out)):
+        raise InputError(f"{out} is one of the inputs. Name another file with --out.")
+    found.pop(out.resolve(), None)
+    # A sequel goes last, so that the trajectory which it continues can claim it first.
+    sequels = {sequel for file in found.values() for sequel in atif.continuations(file)}
+    return [found[real] for real in sorted(found, key=sequels.__contains__)]
+
+
+def _walk(folder: Path, say: Callable[[str], None]) -> list[Path]:
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    traces = [file for file in files if _TRACE.search(file.name)]
+    if others := len(files) - len(traces):
+        say(f"{folder}: skipped {others:,}: file not named .json, .jsonl, .ndjson or .traj")
+    return traces
+
+
+def _is_output(path: Path) -> bool:
+    entry = next(read_entries(path, lambda problem: None), None)
+    return entry is None or (isinstance(entry.value, dict) and "turns" in entry.value)
+
+
+def _source(file: Path) -> Path:
+    """What is read and reported as one: a file, or all the files of a DroidBot run."""
+    return droidbot.folder_of(file) if file.name.startswith(("event_", "state_")) else file
+
+
+class _Importer:
+    def __init__(
+        self,
+        stream: IO[bytes],
+        spool: Spool,
+        domain: str | None,
+        masker: Masker | None,
+        say: Callable[[str], None],
+    ) -> None:
+        self.total, self.masker = Tally(), masker
+        self._stream, self._spool, self._domain, self._say = stream, spool, domain, say
+        self._tally = Tally()
+        self._followed: set[Path] = set()
+
+    def read(self, source: Path, files: list[Path]) -> None:
+        if source.resolve() in self._followed:
+            self._say(f"{source}: read with the trajectory that it continues")
+            return
+        self._tally = Tally()
+        screens: list[dict[str, Any]] = []
+        for file in files:
+            for entry in read_entries(file, self._complain):
+                with self._guard(f"{file}:{entry.line}"):
+                    self._take(file, entry, screens)
+            for (index, *_), line, pieces in self._spool.drain():
+                with self._guard(f"{file}:{line}"):
+                    self._write(FORMATS[index].read(pieces), file)
+        if screens:
+            with self._guard(str(source)):
+                self._write(DROIDBOT.read(screens), source)
+        if (unsaid := self._tally.bad_records - _COMPLAINTS_PER_FILE) > 0:
+            self._say(f"{source}: {unsaid:,} more records cannot be read.")
+        for text in self._tally.progress(source):
+            self._say(text)
+        self.total.add(self._tally)
+
+    def _take(self, file: Path, entry: Entry, screens: list[dict[str, Any]]) -> None:
+        kind: Format = detect(entry.value)
+        if kind is DROIDBOT:
+            screens.append(entry.value)
+        elif kind is ATIF:
+            whole = atif.joined(entry.value, file, self._followed, self._complain)
+            self._write(kind.read(whole), file)
+        elif kind.pieces is None:
+            self._write(kind.read(entry.value), file)
+        else:
+            array = entry.array if kind.by_array else 0
+            for key, piece in kind.pieces(entry.value):
+                self._spool.add([FORMATS.index(kind), array, digest(key)], entry.line, piece)
+
+    def _write(self, runs: Iterable[Run], source: Path) -> None:
+        tally = self._tally
+        for run in runs:
+            trajectory = assemble(run, self._domain)
+            tally.formats.add(run.format)
+            tally.skipped += run.skipped
+            if run.advice:
+                tally.advice.add(run.advice)
+            if trajectory is None:
+                tally.skipped["run with no tool results"] += 1
+                continue
+            trajectory["meta"]["file"] = source.resolve().name
+            if self.masker:
+                trajectory = self.masker.mask(trajectory)
+            domain, turns = trajectory["domain"], trajectory["turns"]
+            content = digest([trajectory["group"], trajectory["meta"].get("trial"), turns])
+            trajectory["id"] = self._spool.unique(f"{domain}-{content}")
+            self._stream.write(encode_line(trajectory))
+            tally.trajectories[domain] += 1
+            tally.turns[domain] += len(turns)
+
+    @contextmanager
+    def _guard(self, where: str) -> Iterator[None]:
+        """A record can be wrong in any way at all, and must not cost the rest."""
+        try:
+            yield
+        except InputError as error:
+            self._complain(f"{where}: {error}")
+        except KeyError as error:
+            self._complain(f"{where}: the key {error} is missing.")
+        except (TypeError, ValueError, AttributeError, IndexError) as error:
+            cause = " ".join(str(error).split())[:200]
+            self._complain(f"{where}: a value is not of the kind that its format has: {cause}.")
+
+    def _complain(self, message: str) -> None:
+        self._tally.bad_records += 1
+        if self._tally.bad_records <= _COMPLAINTS_PER_FILE:
+            self._say(Masker().mask(message) if self.masker else message)

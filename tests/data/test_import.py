@@ -1,0 +1,235 @@
+import gzip
+import json
+
+import pytest
+
+from nextstate import InputError, read_trajectories
+from nextstate.data.importers.driver import import_paths
+from tests.support.helpers import call, run_cli
+
+
+def asks(*calls):
+    made = [{"id": i, "function": {"name": n, "arguments": json.dumps(a)}} for i, n, a in calls]
+    return {"role": "assistant", "content": None, "tool_calls": made}
+
+
+def gives(call_id, content):
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+def says(role, content):
+    return {"role": role, "content": content}
+
+
+def chat(result="ok", **more):
+    return {"messages": [says("user", "Go"), asks(("1", "get", {})), gives("1", result)], **more}
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def pairs(run):
+    return [(turn.action, turn.observation) for turn in run.turns]
+
+
+@pytest.fixture
+def said():
+    return []
+
+
+@pytest.fixture
+def bring(tmp_path, said):
+    def bring(content, name="in.json", **options):
+        data = (content if isinstance(content, str) else json.dumps(content)).encode()
+        (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+        import_paths([tmp_path / name], tmp_path / "out.jsonl", say=said.append, **options)
+        return list(read_trajectories(tmp_path / "out.jsonl"))
+
+    return bring
+
+
+def test_the_layout_of_a_file_changes_nothing(bring):
+    records = [chat("a"), chat("b"), chat("b")]
+    expected = [(run.id, pairs(run)) for run in bring(records)]
+    assert len({name for name, _ in expected}) == 3
+    for text in (
+        lines(records),
+        "\ufeff\n" + lines(records).replace("\n", "\r\n\r\n"),
+        json.dumps(records, indent=2),
+        "\n".join(json.dumps(record, indent=2) for record in records),
+        "[\n" + ",\n".join(map(json.dumps, records)) + "\n]",
+        lines(record["messages"] for record in records),
+    ):
+        for name in ("a.json", "b.jsonl.gz"):
+            assert [(run.id, pairs(run)) for run in bring(text, name)] == expected
+
+
+def test_parallel_calls_repeated_ids_and_missing_results(bring, said):
+    messages = [
+        asks(("a", "one", {}), ("b", "two", {})),
+        gives("b", [{"type": "text", "text": "x"}, {"type": "text", "text": "y"}]),
+        gives("a", ""),
+        asks(("a", "lost", {})),
+        asks(("a", "three", {}), ("a", "four", {})),
+        gives("a", "3"),
+        gives("a", {"n": 4}),
+        gives("z", "stray"),
+    ]
+    [run] = bring(lines(messages))
+    assert [(a["name"], o) for a, o in pairs(run)] == [
+        ("one", ""),
+        ("two", "x\ny"),
+        ("three", "3"),
+        ("four", '{"n": 4}'),
+    ]
+    assert said[1:] == ["  skipped 1: call with no result", "  skipped 1: result with no call"]
+
+
+def test_anthropic_blocks_keep_failures_tools_and_the_task(bring):
+    use = {"type": "tool_use", "id": "t", "name": "web_search", "input": {"query": "q"}}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "no", "is_error": True}
+    tools = [{"name": "web_search", "input_schema": {"type": "object"}}]
+    messages = [says("assistant", [use]), says("user", [result])]
+    [run] = bring({"task_id": 7, "tools": tools, "messages": messages})
+    assert (run.domain, run.group, run.turns[0].is_error) == ("search", "task-7", True)
+    assert run.context.tools == [{"name": "web_search", "inputSchema": {"type": "object"}}]
+
+
+def test_an_unreadable_tagged_call_does_not_shift_the_results(bring):
+    calls = '<tool_call>{oops</tool_call><tool_call>{"name": "b", "arguments": {}}</tool_call>'
+    results = "<tool_response>\nbad\n</tool_response><tool_response>\n good\n</tool_response>"
+    [run] = bring([says("assistant", calls), says("user", results)])
+    assert pairs(run) == [(call("b"), " good")]
+
+
+def test_mini_swe_agent_output_is_bare(bring):
+    cut = "<output_head>\na\n</output_head>\n<elided_chars>9</elided_chars>\n<output_tail>\nz\n"
+    messages = [
+        says("assistant", "```bash\nls x\n```"),
+        says("user", "<returncode>2</returncode>\n<output>\nno x\n</output>"),
+        asks(("1", "bash", {"command": "cat big"})),
+        gives("1", f"<returncode>0</returncode>\n<warning>\nlong\n</warning>{cut}</output_tail>"),
+    ]
+    [run] = bring({"messages": messages})
+    assert pairs(run) == [
+        (call("bash", command="ls x"), "no x\n"),
+        (call("bash", command="cat big"), "a\n[...]\nz"),
+    ]
+    assert [t.meta for t in run.turns] == [{"exit_code": 2}, {"truncated": True, "exit_code": 0}]
+    assert bring({"messages": messages}, domain="terminal")[0].turns[0].action == "ls x"
+
+
+def test_openhands_pairs_by_cause(bring):
+    events = [{"id": n, "action": "run", "args": {"command": f"c{n}"}} for n in (0, 1)]
+    events += [
+        {"cause": n, "observation": "run", "content": f"o{n}", "extras": {"exit_code": n}}
+        for n in (1, 0)
+    ]
+    [run] = bring(events)
+    assert pairs(run) == [(call("bash", command=f"c{n}"), f"o{n}") for n in (0, 1)]
+    assert [turn.is_error for turn in run.turns] == [False, True]
+
+
+def test_atif_joins_keystrokes_and_follows_its_sequel_once(tmp_path):
+    def part(*typed, **more):
+        calls = [{"function_name": "bash_command", "arguments": {"keystrokes": k}} for k in typed]
+        results = [{"content": "New Terminal Output:\n$ shown\n\n"}]
+        step = {"source": "agent", "tool_calls": calls, "observation": {"results": results}}
+        steps = [step | {"is_copied_context": True}, step]
+        return json.dumps({"schema_version": "ATIF-v1.8", "steps": steps, **more})
+
+    (tmp_path / "b.json").write_text(part("a\n", "b\n", continued_trajectory_ref="a.json"))
+    (tmp_path / "a.json").write_text(part("c\n"))
+    for _ in range(2):  # the second time, the output is in the folder
+        import_paths([tmp_path], tmp_path / "out.jsonl")
+        [run] = read_trajectories(tmp_path / "out.jsonl")
+        assert pairs(run) == [
+            ([{"keystrokes": "a\n"}, {"keystrokes": "b\n"}], "$ shown"),
+            ([{"keystrokes": "c\n"}], "$ shown"),
+        ]
+
+
+def span(trace, start, attributes, **more):
+    return {"name": "s", "trace_id": trace, "start_time": start, "attributes": attributes, **more}
+
+
+def test_spans_are_grouped_by_trace_and_ordered_by_time(bring):
+    tool = {"openinference.span.kind": "TOOL", "tool.name": "get", "input.value": '{"a": 1}'}
+    failure = {"status_code": "ERROR", "description": "boom"}
+    spans = [
+        span("x", 10, tool, status=failure),
+        span("y", 1, tool | {"output.value": "other"}),
+        span("x", 9, tool | {"output.value": ""}),
+    ]
+    one, two = bring(lines(spans))
+    assert [(t.observation, t.is_error) for t in one.turns] == [("", None), ("boom", True)]
+    assert pairs(two) == [(call("get", a=1), "other")]
+
+
+def test_chat_spans_alone_give_their_calls(bring):
+    asked = {"type": "tool_call", "id": "1", "name": "get", "arguments": {"a": 1}}
+    answer = {"type": "tool_call_response", "id": "1", "response": "ok"}
+    spans = [
+        span("x", 1, {"gen_ai.output.messages": json.dumps([{"parts": [asked]}])}),
+        span("x", 2, {"gen_ai.input.messages": json.dumps([{"parts": [answer]}])}),
+    ]
+    assert pairs(bring(spans)[0]) == [(call("get", a=1), "ok")]
+
+
+def test_spans_without_content_name_the_setting(bring, said):
+    with pytest.raises(InputError, match="Nothing could be imported"):
+        bring([span("x", 1, {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "get"})])
+    assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT" in said[-1]
+
+
+@pytest.mark.parametrize(
+    ("domain", "fence", "text", "action"),
+    [
+        ("swe", "json", json.dumps({"name": "f", "arguments": '{"a": 1}'}), call("f", a=1)),
+        ("terminal", "json", '[{"keystrokes": "ls\\n"}]', [{"keystrokes": "ls\n"}]),
+        ("web", "text", "click('1')", "click('1')"),
+    ],
+)
+def test_benchmark_rows_of_one_trajectory_become_one(bring, domain, fence, text, action):
+    def row(turns):
+        prompt = f"### Turn\n**Current State:**\nstart\n\n**Action:**\n```{fence}\n{text}\n```"
+        return {
+            "task": f"bench/{domain}",
+            "id": 5,
+            "prompt": [prompt] * (turns - 1) + [f"{prompt}\n\nNow predict."],
+            "response": [f"**Environment Observation:**\no{n}" for n in range(turns)],
+            "turn_idx": turns,
+        }
+
+    [run] = bring(lines([row(1), row(3), row(2)]))
+    assert (run.domain, run.context.initial_observation) == (domain, "start")
+    assert pairs(run) == [(action, f"o{n}") for n in range(3)]
+
+
+def test_bad_records_are_named_and_cost_nothing_else(bring, said):
+    text = '{"cut": \n' + lines([chat("a"), {"what": 1}, 5, {"simulations": [3]}, chat("b")])
+    assert [run.turns[0].observation for run in bring(text, "in.jsonl")] == ["a", "b"]
+    assert [line.partition("in.jsonl")[2][:3] for line in said[:3]] == [":1:", ":3:", ":4:"]
+    text = json.dumps([chat("a"), chat("b"), chat("c"), chat("d")], indent=1)
+    assert [r.turns[0].observation for r in bring(text.replace('"b"', "b")[:-30])] == ["a", "c"]
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    trace = tmp_path / "in.json"
+    trace.write_text(json.dumps(chat()))
+    for source in (trace, tmp_path):
+        with pytest.raises(InputError, match="one of the inputs"):
+            import_paths([source], trace)
+
+
+def test_the_command_masks_by_default_and_keeps_the_output_on_failure(tmp_path):
+    token, trace, out = "ghp_" + "a1" * 18, tmp_path / "in.json", tmp_path / "out.jsonl"
+    messages = [says("user", token), asks(("1", "get", {"t": token})), gives("1", token)]
+    trace.write_text(json.dumps({"messages": messages, "model": token}))
+    assert "masked 4" in run_cli("import", trace, "--out", out).stdout
+    assert token not in out.read_text()
+    assert run_cli("import", trace, "--out", out, "--no-mask").returncode == 0
+    trace.write_text("{}")
+    assert run_cli("import", trace, "--out", out).returncode == 2
+    assert out.read_text().count(token) == 4
