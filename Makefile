@@ -2,12 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench constraints
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: demo test lint bench corpus constraints servers
 
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
 
-test: .venv/.dev
+test: .venv/.dev servers
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/.dev
@@ -17,7 +19,15 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
+	$(BIN)/python benchmarks/state_speed.py
+	$(BIN)/python benchmarks/eval_speed.py
 	$(BIN)/python benchmarks/steps.py
+
+corpus: .venv/.dev servers
+	$(BIN)/python examples/build_corpus.py --android $(ANDROID)
+
+servers:
+	PYTHON=$(PYTHON) scripts/install-reference-servers
 
 # Pins whatever .venv holds. Upgrade packages there first, then run this.
 constraints:
@@ -32,5 +42,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,transformers]'
+	$(INSTALL) --editable '.[dev,android,dask,desktop,transformers,web]'
 	@touch $@ .venv/.base

@@ -2,8 +2,9 @@
 
     python benchmarks/shape.py airline.jsonl
 
-Every fifth task, by the number that ends its group, is held out. Held-out trajectories are drawn at random and their calls replayed
-in order, with the simulator living on its own results, until there are enough calls.
+Every fifth task, by the number that ends its group, is held out. Held-out trajectories are
+drawn at random and their calls replayed in order, with the simulator living on its own results,
+until there are enough calls.
 """
 
 import argparse

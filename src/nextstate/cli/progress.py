@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[[], None]]:
-    """Yields a function to call as each item is done. It draws on stderr, and only on a terminal."""
+    """Yields a function to call as each item is done. It draws on stderr, if that is a terminal."""
     from rich import progress as bars
     from rich.console import Console
 

@@ -40,16 +40,15 @@ def record(
 
     Run the same command again to resume, or with more episodes to add to the file.
     """
-    import importlib
-
     from nextstate.agents import recorder
     from nextstate.domains.registry import get_domain
+    from nextstate.real import open_episode
 
-    real = importlib.import_module(f"nextstate.real.{get_domain(domain).name}")
+    get_domain(domain)
     with ExitStack() as cleanup:
         make_policy, settings = _policy(domain, actions, task, policy, cleanup)
         plan = recorder.Plan(
-            open_env=lambda seed: real.for_episode(source, seed),
+            open_env=lambda seed: open_episode(domain, source, seed),
             make_policy=make_policy,
             seeds=range(seed, seed + (episodes or (1 if actions else 10))),
             max_turns=max_turns or len(settings.get("actions", ())) or 20,

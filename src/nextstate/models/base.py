@@ -13,7 +13,7 @@ class Message(TypedDict):
 @dataclass(frozen=True, slots=True)
 class Request:
     messages: list[Message]
-    seed: int = 0
+    seed: int | None = 0
     prefill: str | None = None
     """Text that the reply continues. Only for a model whose `ModelInfo` allows it."""
     schema: dict[str, Any] | None = None

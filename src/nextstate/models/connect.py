@@ -13,7 +13,11 @@ from nextstate.models.replay import ReplayModel
 
 
 def connect(
-    config: ModelConfig, *, record: StrPath | None = None, replay: StrPath | None = None
+    config: ModelConfig,
+    *,
+    record: StrPath | None = None,
+    replay: StrPath | None = None,
+    api_key: str | None = None,
 ) -> Model:
     """The model that `config` names. Nothing is downloaded or contacted until its first call."""
     if record is not None and replay is not None:
@@ -24,7 +28,7 @@ def connect(
     if config.base_url is not None:
         from nextstate.models.remote import RemoteModel
 
-        model = RemoteModel(config)
+        model = RemoteModel(config, api_key=api_key)
     else:
         if config.name is None:
             _announce_starter()

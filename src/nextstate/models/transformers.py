@@ -73,7 +73,7 @@ class TransformersModel:
         temperature = request.temperature or (config.temperature or 0) + request.heat
         sampling = {"temperature": temperature, "top_p": config.top_p, "top_k": config.top_k}
         with _generating, torch.random.fork_rng(), torch.inference_mode():
-            torch.manual_seed(request.seed)
+            torch.seed() if request.seed is None else torch.manual_seed(request.seed)
             output = self._model.generate(
                 inputs.input_ids.to(self._model.device),
                 attention_mask=inputs.attention_mask.to(self._model.device),

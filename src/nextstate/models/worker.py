@@ -11,7 +11,7 @@ import sys
 
 # When the last DRAFT_MATCH tokens occurred before, the DRAFT_LENGTH that followed are drafted.
 DRAFT_MATCH = 2
-DRAFT_LENGTH = 7
+DRAFT_LENGTH = 3
 
 
 def serve() -> None:

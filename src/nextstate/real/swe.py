@@ -14,7 +14,7 @@ from nextstate.domains.toolbox import Toolbox
 from nextstate.real.base import RealEnv
 from nextstate.real.projects import make_project
 from nextstate.real.sandbox import Sandbox, check_timeout, require
-from nextstate.real.starting_files import StartingFiles, describe, read_files
+from nextstate.shell.starting_files import StartingFiles, as_meta, describe, read_files
 
 _TOOLS = Toolbox(Swe.tools)
 _SHOWN_AT_A_LIMIT = 16_384
@@ -40,6 +40,7 @@ class RealSwe(RealEnv):
         self._task = task
         self._sandbox = Sandbox()
         super().__init__("swe", group=group, max_turns=max_turns)
+        self._meta.update(as_meta(self._files))
 
     async def _start(self) -> Context:
         await self._sandbox.start("bash", self._files)

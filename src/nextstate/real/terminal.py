@@ -9,7 +9,7 @@ from nextstate.core.trajectory import Action, Context
 from nextstate.domains.terminal import CONTROL_KEY, Terminal, keystrokes
 from nextstate.real.base import RealEnv
 from nextstate.real.sandbox import Sandbox, check_timeout, require
-from nextstate.real.starting_files import StartingFiles, describe, read_files
+from nextstate.shell.starting_files import StartingFiles, as_meta, describe, read_files
 
 
 class RealTerminal(RealEnv):
@@ -30,6 +30,7 @@ class RealTerminal(RealEnv):
         self._files = read_files(files)
         self._sandbox = Sandbox()
         super().__init__("terminal", group=group, max_turns=max_turns)
+        self._meta.update(as_meta(self._files))
 
     async def _start(self) -> Context:
         require("/usr/bin/tmux", "tmux")

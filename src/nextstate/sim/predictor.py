@@ -262,7 +262,7 @@ def _likely(question: Question) -> list[str]:
 
 def _loops(text: str) -> bool:
     end = re.sub(r"\d+", "0", text)[-400:].encode(errors="replace")
-    return len(zlib.compress(end)) < 0.3 * len(end)
+    return len(zlib.compress(end)) < 0.45 * len(end)
 
 
 def _size(messages: Sequence[Message]) -> int:

@@ -1,8 +1,7 @@
 """The world file, and reading everything that it names."""
 
 import json
-import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from pydantic import Field, field_validator, model_validator
 
 from nextstate.core.errors import InputError, brief
-from nextstate.core.files import read_bytes, read_text, unreadable
+from nextstate.core.files import read_text
 from nextstate.core.jsonio import read_json
 from nextstate.core.plugins import load_reference
 from nextstate.core.trajectory import Context, Trajectory, located_trajectories
@@ -23,12 +22,11 @@ from nextstate.domains.terminal import Terminal
 from nextstate.domains.toolbox import Toolbox, parse_tool, tool_entries
 from nextstate.domains.tools import ToolDomain
 from nextstate.models.config import ModelConfig
+from nextstate.shell import starting_files
 from nextstate.sim.faults import Fault
 from nextstate.sim.handlers import Handler
 
 FORMAT = 1
-HOME = "/app"
-MAX_FOLDER_BYTES = 256 * 2**20
 
 
 class WorldFile(Record):
@@ -211,38 +209,8 @@ def _handler(reference: Any, folder: Path) -> Handler:
     return handler
 
 
-def read_files(files: object, folder: Path, domain: Domain) -> dict[str, bytes]:
-    """A world's files by absolute path, from a mapping or from a folder that becomes /app."""
-    if not files:
-        return {}
-    if not isinstance(domain, Terminal | Swe):
+def read_files(files: Any, folder: Path, domain: Domain) -> dict[str, bytes]:
+    if files and not isinstance(domain, Terminal | Swe):
         raise InputError(f"only terminal and swe worlds have files, not {domain.name} worlds.")
-    if isinstance(files, str | Path):
-        return dict(_folder_files(folder / files))
-    if not isinstance(files, Mapping):
-        raise InputError(f"files is a folder or a mapping of paths to text, not {brief(files)}.")
-    found = {}
-    for name, content in files.items():
-        if not isinstance(content, str | bytes):
-            raise InputError(f"the content of {name} must be text, not {brief(content)}. Quote it.")
-        path = posixpath.normpath(posixpath.join(HOME, name))
-        found[path] = content.encode() if isinstance(content, str) else content
-    folders = {str(parent) for path in found for parent in Path(path).parents}
-    for path in found.keys() & (folders | {HOME, "/"}):
-        raise InputError(f"{path} cannot be both a file and a folder.")
-    return found
-
-
-def _folder_files(root: Path) -> Iterator[tuple[str, bytes]]:
-    if not root.is_dir():
-        raise unreadable(
-            root, NotADirectoryError("not a folder") if root.exists() else FileNotFoundError()
-        )
-    size = 0
-    for path in sorted(root.rglob("*")):
-        relative = path.relative_to(root)
-        if path.is_file() and not path.is_symlink() and ".git" not in relative.parts:
-            size += path.stat().st_size
-            if size > MAX_FOLDER_BYTES:
-                raise InputError(f"{root} is over the limit of 256 MiB for a world's files.")
-            yield f"{HOME}/{relative.as_posix()}", read_bytes(path)
+    is_folder = files and isinstance(files, str | Path)
+    return starting_files.read_files(folder / files if is_folder else files)

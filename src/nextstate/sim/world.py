@@ -136,13 +136,15 @@ class World:
     def resume(self, trajectory: Trajectory, turns: int | None = None, seed: int = 0) -> Episode:
         """An episode that goes on from a recorded one, after its first `turns` turns or all.
 
-        The trajectory's context replaces the world's. Of a recorded machine, only the world's
-        `files` and what the turns show are known.
+        The trajectory's context replaces the world's. Of a recorded machine, only the starting
+        files (`meta["files"]`, or the world's) and what the turns show are known.
         """
         if trajectory.domain != self.domain:
             raise InputError(f"{trajectory.id} is of {trajectory.domain}, not of {self.domain}.")
         recorded = {key: value for key, value in trajectory.context if value}
         spec = replace(self._spec, context=self._spec.context.model_copy(update=recorded))
+        if isinstance(files := trajectory.meta.get("files"), dict):
+            spec = replace(spec, files=read_files(files, Path(), spec.domain))
         if "tools" in recorded:
             read_only = [tool.name for tool in spec.tools.values() if tool.read_only]
             spec = replace(spec, tools=Toolbox(map(parse_tool, recorded["tools"]), read_only))
@@ -152,8 +154,10 @@ class World:
         start = spec.context.model_copy(
             update={"initial_observation": trajectory.context.initial_observation}
         )
-        is_simulated = any(turn.source in ("state", "model") for turn in trajectory.turns)
-        session = Simulator.session_for(replace(spec, context=start), mirror=not is_simulated)
+        is_known = isinstance(files, dict) or any(
+            turn.source in ("state", "model") for turn in trajectory.turns
+        )
+        session = Simulator.session_for(replace(spec, context=start), mirror=not is_known)
         episode = Episode(simulator, simulator.start(session), seed, None)
         for turn in trajectory.turns[:turns]:
             episode.observe(turn)
@@ -162,6 +166,9 @@ class World:
     def close(self) -> None:
         """Let go of the model. An embedded one also stops when the program ends."""
         self._model.close()
+
+    def _forget_recordings(self) -> None:
+        self._recordings = Recordings(self._spec.domain, self._spec.tools, [])
 
     def __enter__(self) -> Self:
         return self

@@ -156,7 +156,9 @@ class _Typing:
             self._step.screen = from_bytes(session.prompt())
         self._step.update(session=session)
         if self._status is None:
-            return self._driver.observation(text, bool(self._driver.replies) and looks_failed(text))
+            return self._driver.observation(
+                text, looks_failed(text) if self._driver.replies else None
+            )
         known = {} if self._driver.replies else {"exit_code": self._status}
         return self._driver.observation(text, self._status != 0, **known)
 
@@ -168,8 +170,10 @@ class _Typing:
         return f"{'>' if session.unfinished else from_bytes(session.prompt())} {session.typed}"
 
     def _interrupt(self) -> None:
+        was_running = self._session.job is not None
         self._set(typed="", unfinished="", job=None)
         self._set(machine=replace(self._session.machine, status=130))
+        self._status = 130 if was_running else self._status
         self._screen += f"^C\n{self._ready()}"
 
     async def _edit(self, key: _Key) -> None:
@@ -202,7 +206,7 @@ class _Typing:
         is_open = is_unfinished(to_bytes(text))
         self._set(typed="", unfinished=text if is_open else "")
         if text.strip() == "clear":
-            self._screen = ""
+            self._screen, self._status = "", 0
         elif text.strip() and not is_open:
             await self._run(Job(self._session.machine, to_bytes(text[:-1]), waited=key.wait), text)
             return

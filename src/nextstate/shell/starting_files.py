@@ -1,9 +1,9 @@
-"""The files that a sandbox starts with, chosen as the simulator chooses them."""
+"""The files that a machine starts with, whether it is simulated or a sandbox."""
 
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
 from nextstate.core.errors import InputError, brief
@@ -12,6 +12,7 @@ from nextstate.shell.machine import HOME
 
 StartingFiles: TypeAlias = Mapping[str, str | bytes] | StrPath | None
 MAX_FOLDER_BYTES = 256 * 2**20
+MAX_KEPT_BYTES = 2**16
 
 
 def read_files(files: StartingFiles) -> dict[str, bytes]:
@@ -25,9 +26,12 @@ def read_files(files: StartingFiles) -> dict[str, bytes]:
     found = {}
     for name, content in files.items():
         if not isinstance(content, str | bytes):
-            raise InputError(f"the content of {name} must be text or bytes, not {brief(content)}.")
+            raise InputError(f"the content of {name} must be text, not {brief(content)}. Quote it.")
         path = posixpath.normpath(posixpath.join(HOME, name))
         found[path] = content.encode() if isinstance(content, str) else content
+    folders = {str(parent) for path in found for parent in PurePosixPath(path).parents}
+    for path in found.keys() & (folders | {HOME, "/"}):
+        raise InputError(f"{path} cannot be both a file and a folder.")
     return found
 
 
@@ -41,8 +45,16 @@ def _folder_files(root: Path) -> Iterator[tuple[str, bytes]]:
         if path.is_file() and not path.is_symlink() and ".git" not in relative.parts:
             size += path.stat().st_size
             if size > MAX_FOLDER_BYTES:
-                raise InputError(f"{root} is over the limit of 256 MiB for a sandbox's files.")
+                raise InputError(f"{root} is over the limit of 256 MiB for starting files.")
             yield f"{HOME}/{relative.as_posix()}", read_bytes(path)
+
+
+def as_meta(files: Mapping[str, bytes]) -> dict[str, dict[str, str]]:
+    """What a trajectory keeps of them, so that a simulator can start from the same files."""
+    texts = {path: data.decode(errors="replace") for path, data in files.items()}
+    is_faithful = all(text.encode() == files[path] for path, text in texts.items())
+    is_small = sum(map(len, files.values())) <= MAX_KEPT_BYTES
+    return {"files": texts} if is_faithful and is_small else {}
 
 
 def describe(files: Mapping[str, bytes], limit: int = 40) -> str:

@@ -1,0 +1,165 @@
+"""`nextstate eval`, and its `run`, `compare` and `drift`."""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nextstate.cli import agentworld
+from nextstate.cli.agentworld import Json
+from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.progress import progress
+from nextstate.cli.tables import figure, print_json, print_table
+from nextstate.core.errors import InputError
+
+if TYPE_CHECKING:
+    from nextstate import Env, Trajectory
+
+app = typer.Typer(no_args_is_help=True, help="Measure how faithful a simulator is.")
+
+Data = Annotated[Path, typer.Argument(help="A file of real trajectories.")]
+Out = Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")]
+Worlds = Annotated[
+    list[str] | None, typer.Option("--world", help="The world to test; one for each domain.")
+]
+Examples = Annotated[
+    list[Path] | None, typer.Option("--examples", help="With no world: trajectories to draw on.")
+]
+ModelOnly = Annotated[
+    bool, typer.Option("--model-only", help="No exact state, recordings or handlers.")
+]
+
+
+@app.command()
+@model_flags
+def run(
+    data: Data,
+    *,
+    out: Out,
+    world: Worlds = None,
+    examples: Examples = None,
+    model_only: ModelOnly = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Random turns of each domain.")] = None,
+    seed: int = 0,
+    json: Json = False,
+    model: ModelFlags,
+) -> None:
+    """Predict each real turn from those before it, beside three baselines. Resumes."""
+    from nextstate.eval.fidelity import evaluate
+    from nextstate.eval.subjects import Subject
+
+    with closing(Subject(data, world or (), examples or (), model_only, model)) as subject:
+        summary = evaluate(subject, out, partial(progress, "Predicting"), limit, seed)
+    if json:
+        print_json(summary)
+    else:
+        _print_summary(summary)
+        print(f"{summary['failed']} of {summary['turns']} turns failed. See {out / 'report.html'}")
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    from nextstate.eval.metrics import NAMES
+
+    names = [name for name in NAMES if summary[name] is not None]
+
+    def row(label: str, scores: dict[str, Any]) -> list[Any]:
+        cells = (figure(scores[name], scores.get("intervals", {}).get(name)) for name in names)
+        return [label, scores.get("turns", ""), *cells]
+
+    table = [["", "turns", *(NAMES[name] for name in names)], row("simulator", summary)]
+    table += [row(f"baseline: {name}", scores) for name, scores in summary["baselines"].items()]
+    for by in ("domain", "source", "observation", "depth"):
+        table += [row(f"{by}: {name}", scores) for name, scores in summary[f"by_{by}"].items()]
+    print_table(table)
+    checks = summary["checks"].items()
+    rows = ([n.replace("_", " "), c["turns"], figure(c["mean"], c["interval"])] for n, c in checks)
+    print_table([["check", "turns", "score"], *rows])
+
+
+@app.command()
+def compare(
+    first: Annotated[Path, typer.Argument(help="A folder from `eval run`, or a judged.jsonl.")],
+    second: Path,
+    json: Json = False,
+) -> None:
+    """Compare two runs turn by turn, with a 95% interval on each difference."""
+    from nextstate.eval import summary
+
+    result = summary.compare(first, second)
+    if json:
+        print_json(result)
+        return
+    table = [["", "turns", "first", "second", "second - first"]]
+    for name, row in result["metrics"].items():
+        means = (figure(row[side], digits=3) for side in ("first", "second"))
+        table.append([name, row["turns"], *means, figure(row["difference"], row["interval"], 3)])
+    print_table(table)
+    print(f"{result['paired']} turns are in both runs; {result['unpaired']} in only one.")
+
+
+@app.command()
+@model_flags
+def drift(
+    data: Data,
+    *,
+    out: Out,
+    world: Worlds = None,
+    examples: Examples = None,
+    model_only: ModelOnly = False,
+    real: Annotated[
+        bool, typer.Option("--real", help="Take the actions again in the real environment.")
+    ] = False,
+    source: Annotated[str | None, typer.Option(help="For --real, as in `record`.")] = None,
+    check: Annotated[
+        str | None,
+        typer.Option(help="module:function of a trajectory, or `last`: its last turn succeeds."),
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first episodes.")] = None,
+    json: Json = False,
+    model: ModelFlags,
+) -> None:
+    """Let the simulator live on its own outputs, and see when it parts from reality."""
+    from nextstate.core.plugins import load_reference
+    from nextstate.eval.drift import last_turn_succeeds, measure_drift
+    from nextstate.eval.subjects import Subject
+
+    if source is not None and not real:
+        raise InputError("--source needs --real.")
+    passes = last_turn_succeeds if check == "last" else check and load_reference(check, Path())
+    with closing(Subject(data, world or (), examples or (), model_only, model)) as subject:
+        report = measure_drift(
+            subject,
+            out,
+            partial(progress, "Following"),
+            open_real=_opener(source) if real else None,
+            check=passes or None,
+            limit=limit,
+            settings={"real": real, "source": source, "check": check},
+        )
+    if json:
+        print_json(report)
+        return
+    labels = {
+        "turns_together": "Mean turns before they part or end",
+        "false_pass": "Passed in simulation, failed for real",
+        "false_fail": "Failed in simulation, passed for real",
+    }
+    table = [["Episodes that parted", f"{report['parted']} of {report['episodes']}"]]
+    table.append(["Half had parted by turn", report["half_parted_at_turn"] or "-"])
+    for key in filter(report.__contains__, labels):
+        table.append([labels[key], figure(report[key]["mean"], report[key]["interval"])])
+    print_table(table)
+    print(f"See {out / 'drift.json'} for where each parted.")
+
+
+def _opener(source: str | None) -> "Callable[[Trajectory], Env]":
+    from nextstate.real import open_episode
+
+    return lambda recorded: open_episode(recorded.domain, source, recorded.meta.get("seed", 0))
+
+
+for _command in (agentworld.infer, agentworld.judge, agentworld.score, agentworld.rows):
+    app.command()(_command)

@@ -1,0 +1,1 @@
+"""Measuring a simulator: AgentWorldBench, and fidelity on any trajectories."""

@@ -1,0 +1,145 @@
+"""AgentWorldBench's first two steps, in the published script's files."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nextstate.core import aio
+from nextstate.core.errors import ContextOverflowError, InputError
+from nextstate.core.files import atomic_write
+from nextstate.core.jsonio import encode_line
+from nextstate.eval import judge, rows, workers
+from nextstate.eval.journal import open_journal
+from nextstate.eval.rows import Place, Row
+from nextstate.eval.rubrics import DIMENSIONS, Rubrics
+from nextstate.models.base import Model, Request
+from nextstate.models.config import ModelConfig
+
+Progress = Callable[[int], AbstractContextManager[Callable[[], None]]]
+_VERDICT_KEYS = {*DIMENSIONS, "strengths", "weaknesses", "extracted_output", "judge_raw_output"}
+
+
+@dataclass
+class Outcome:
+    path: Path
+    rows: int = 0
+    resumed: int = 0
+    unusable: int = 0
+    """Rows that a second try would not mend."""
+    outages: list[str] = field(default_factory=list)
+    tokens: Counter[str] = field(default_factory=Counter)
+
+
+def infer(
+    files: Sequence[Path], out: Path, model: Model, config: ModelConfig, progress: Progress
+) -> Outcome:
+    places, digest = rows.index(files, rows.messages_of)
+
+    async def predict(row: Row) -> Row:
+        try:
+            reply = await model.complete(Request(rows.messages_of(row), seed=None))
+        except ContextOverflowError as error:
+            return {"gen": "", "error_message": str(error)}
+        tokens = {
+            "prompt": reply.prompt_tokens,
+            "cached": reply.cached_tokens,
+            "completion": reply.completion_tokens,
+        }
+        return {"gen": reply.text, "finish_reason": reply.finish_reason, "tokens": tokens}
+
+    job = _Job(places, predict, lambda reason: {"gen": "", "error_message": reason}, "tokens")
+    return job.run(out / "predictions.jsonl", {"data": digest}, config, progress)
+
+
+def judge_predictions(
+    predictions: Path,
+    out: Path,
+    model: Model,
+    config: ModelConfig,
+    rubrics: Rubrics,
+    attempts: int,
+    progress: Progress,
+) -> Outcome:
+    def check(row: Row) -> None:
+        if not isinstance(row.get("gen", 0), str | None):
+            raise InputError("the row has no 'gen'. Is this the output of `eval infer`?")
+        rubrics.of(rows.domain_of(row))
+        _material(row)
+
+    places, digest = rows.index([predictions], check)
+    stamp = {"judge_model": config.name, "judge_rubric": rubrics.name}
+
+    async def grade(row: Row) -> Row:
+        predicted = judge.extract(row["gen"] or "")
+        if predicted is None or (row.get("finish_reason") == "length" and predicted == row["gen"]):
+            reason = row.get("error_message") or "The model's reply holds no observation"
+            return judge.failure(reason) | stamp
+        history, turn, real = _material(row)
+        rubric = rubrics.of(rows.domain_of(row))
+        messages = judge.judge_messages(rubric, history, turn, predicted, real)
+        try:
+            verdict = await judge.ask_judge(model, messages, attempts)
+        except ContextOverflowError as error:
+            verdict = judge.failure(str(error))
+        return verdict | {"extracted_output": predicted} | stamp
+
+    job = _Job(places, grade, lambda reason: judge.failure(reason) | stamp, "judge_tokens")
+    settings = {"predictions": digest, "rubric": rubrics.name}
+    return job.run(out / "judged.jsonl", settings, config, progress)
+
+
+def _material(row: Row) -> tuple[str, str, str]:
+    """The history, the turn and the true observation."""
+    prompts, responses = rows.texts(row, "prompt"), rows.texts(row, "response")
+    index = max(rows.turn_of(row) - 1, 0)
+    if isinstance(row.get("response"), str):
+        index = 0  # a row in this form holds only its own turn
+    if index >= len(responses):
+        raise InputError(f"'turn_idx' is {index + 1}, and 'response' has {len(responses)} turns.")
+    history = "\n\n".join(f"{p}\n{r}" for p, r in zip(prompts[:index], responses, strict=False))
+    turn = row.get("current_prompt") or "".join(prompts[index : index + 1])
+    return history, turn, judge.unmarked(responses[index])
+
+
+@dataclass
+class _Job:
+    places: list[Place]
+    work: Callable[[Row], Awaitable[Row]]
+    on_outage: Callable[[str], Row]
+    tokens_key: str
+
+    def run(
+        self, path: Path, settings: Mapping[str, Any], config: ModelConfig, progress: Progress
+    ) -> Outcome:
+        """The output appears, in the input's order, only once every row has been tried."""
+        notes = path.with_suffix(".journal")
+        if path.exists() and not notes.exists():
+            raise InputError(f"{path} is from another run. Move it, or use another --output-dir.")
+        with open_journal(notes, {**settings, **config.sampling()}) as journal:
+            outcome = Outcome(path, len(self.places), resumed=len(journal))
+            left = [place for place in self.places if place.key not in journal]
+            with progress(len(left)) as advance:
+
+                async def work(place: Place) -> None:
+                    journal.add(place.key, await self.work(place.read()))
+                    advance()
+
+                chains = rows.chains(left, config.concurrency)
+                run = workers.in_chains(chains, work, config.concurrency)
+                failed = aio.run(aio.on_shared_loop(run))
+            if failed and not len(journal):
+                raise next(iter(failed.values()))
+            outcome.outages = [str(error) for error in failed.values()]
+            with atomic_write(path) as file:
+                for place in self.places:
+                    answer = journal.get(place.key)
+                    outcome.unusable += answer is not None and "error_message" in answer
+                    answer = answer or self.on_outage(str(failed[place]))
+                    outcome.tokens.update(answer.get(self.tokens_key, {}))
+                    stale = {"error_message", *_VERDICT_KEYS}
+                    row = {key: value for key, value in place.read().items() if key not in stale}
+                    file.write(encode_line(row | answer))
+        return outcome

@@ -1,0 +1,173 @@
+"""Open-loop fidelity: each turn is predicted from the true turns before it."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rapidfuzz import fuzz
+
+from nextstate.core import aio
+from nextstate.core.errors import ContextOverflowError, InputError, ReplyError
+from nextstate.core.files import atomic_write
+from nextstate.core.jsonio import dumps, encode_line
+from nextstate.core.trajectory import Trajectory, Turn
+from nextstate.domains.base import Domain
+from nextstate.eval import workers
+from nextstate.eval.benchmark import Progress
+from nextstate.eval.journal import Journal, open_journal
+from nextstate.eval.metrics import Outcome, measure
+from nextstate.eval.report import write_report
+from nextstate.eval.subjects import Subject
+from nextstate.eval.summary import FORMAT, read_results, summarise
+from nextstate.sim.episode import Episode
+from nextstate.sim.world import World
+
+LONG_AGO = 3
+"""A fact that was last shown this many turns before, or more, tests the model's memory."""
+
+
+def evaluate(
+    subject: Subject, out: Path, progress: Progress, limit: int | None = None, seed: int = 0
+) -> dict[str, Any]:
+    """Write results.jsonl, summary.json and report.html, and return the summary."""
+    outlines, digest = subject.survey()
+    chosen = _choose(outlines, limit, seed)
+    settings = {"data": digest, "limit": limit, "seed": seed, **subject.settings()}
+    if (out / "summary.json").exists() and not (out / "run.journal").exists():
+        raise InputError(f"{out} holds another run. Use another folder.")
+    with open_journal(out / "run.journal", settings) as journal:
+        with progress(sum(map(len, chosen.values())) - len(journal)) as advance:
+
+            async def predict(item: tuple[int, Trajectory]) -> None:
+                await _predict(subject, *item, chosen[item[0]], journal, seed, advance)
+
+            wanted = (item for item in subject.trajectories() if item[0] in chosen)
+            aio.run(aio.on_shared_loop(workers.each(wanted, predict, subject.concurrency)))
+        with atomic_write(out / "results.jsonl") as file:
+            for number, trajectory in subject.trajectories():
+                world = subject.world(trajectory.domain)
+                for row in _rows(world, number, trajectory, chosen.get(number, []), journal):
+                    file.write(encode_line(row))
+    summary = {"format": FORMAT, **summarise(read_results(out)), "settings": settings}
+    with atomic_write(out / "summary.json") as file:
+        file.write(dumps(summary, indent=2).encode(errors="backslashreplace") + b"\n")
+    write_report(out / "report.html", summary, read_results(out), subject.data.name)
+    return summary
+
+
+def _choose(
+    outlines: list[tuple[str, list[int]]], limit: int | None, seed: int
+) -> dict[int, list[int]]:
+    """The turns to test, by trajectory: all, or a random `limit` of each domain's."""
+    by_domain, chosen = defaultdict(list), defaultdict(list)
+    for number, (domain, turns) in enumerate(outlines):
+        by_domain[domain] += [(number, turn) for turn in turns]
+    for places in by_domain.values():
+        count = min(limit or len(places), len(places))
+        for number, turn in sorted(random.Random(seed).sample(places, count)):
+            chosen[number].append(turn)
+    return dict(chosen)
+
+
+async def _predict(
+    subject: Subject,
+    number: int,
+    trajectory: Trajectory,
+    chosen: list[int],
+    journal: Journal,
+    seed: int,
+    advance: Callable[[], None],
+) -> None:
+    left = {index for index in chosen if f"{number}:{index}" not in journal}
+    if not left:
+        return
+    episode = subject.world(trajectory.domain).resume(trajectory, turns=0, seed=seed)
+    for index, turn in enumerate(trajectory.turns[: max(left) + 1]):
+        if index in left:
+            journal.add(f"{number}:{index}", await _answer(episode, turn))
+            advance()
+        episode.observe(turn)
+
+
+async def _answer(episode: Episode, turn: Turn) -> dict[str, Any]:
+    """A model that cannot answer has failed the turn. An outage stops the run, to be resumed."""
+    try:
+        observation = await workers.patiently(lambda: episode.apeek(turn.action))
+    except (ReplyError, ContextOverflowError) as error:
+        return {"predicted": None, "source": "failed", "failure": str(error)}
+    return {
+        "predicted": observation.text,
+        "predicted_error": observation.is_error,
+        "source": observation.source,
+        "confidence": observation.confidence,
+        "tokens": observation.meta.get("tokens", {}),
+    }
+
+
+def _rows(
+    world: World, number: int, trajectory: Trajectory, chosen: list[int], journal: Journal
+) -> Iterator[dict[str, Any]]:
+    domain, turns = world._spec.domain, trajectory.turns
+    for index in chosen:
+        turn, answer = turns[index], journal.get(f"{number}:{index}") or {}
+        screen = turns[index - 1].observation if index else trajectory.context.initial_observation
+        real = Outcome(turn.observation, turn.is_error)
+        guess = None
+        if answer["predicted"] is not None:
+            guess = Outcome(answer["predicted"], answer["predicted_error"])
+        baselines = _baselines(world, turns[:index], turn, screen)
+        yield {
+            "key": f"{number}:{index}",
+            "trajectory": trajectory.id,
+            "group": trajectory.group or f"{trajectory.id} #{number}",
+            "domain": domain.name,
+            "tool": domain.call(turn.action).name,
+            "depth": index + 1,
+            "action": turn.action,
+            "real": turn.observation,
+            "real_error": turn.is_error,
+            "empty": not domain.unframe(turn.observation, turn.action, screen).strip(),
+            "instructed": bool(trajectory.context.instruction),
+            "recalled": _is_recalled(domain, turns[:index], turn),
+            **answer,
+            "metrics": measure(domain, guess, real, screen),
+            "baselines": {name: measure(domain, b, real, screen) for name, b in baselines.items()},
+        }
+
+
+def _baselines(world: World, past: list[Turn], turn: Turn, screen: str) -> dict[str, Outcome]:
+    """In a terminal each is given the prompt and the echoed command, which anyone could write."""
+    domain = world._spec.domain
+    call = domain.call(turn.action)
+    candidates = [(t.action, t.observation) for t in reversed(past)]
+    recorded = world._index.nearest(call, screen, 1)
+    candidates += [(r.example.action, r.example.observation) for r in recorded]
+    nearest = max(
+        candidates,
+        key=lambda c: (
+            domain.call(c[0]).name == call.name,
+            fuzz.ratio(domain.call(c[0]).text[:1000], call.text[:1000]),
+        ),
+        default=(turn.action, ""),
+    )
+    sources = {
+        "empty": (turn.action, ""),
+        "repeat": (past[-1].action if past else turn.action, screen),
+        "nearest": nearest,
+    }
+    outcomes = {}
+    for name, (action, text) in sources.items():
+        text = domain.frame(domain.unframe(text, action, screen), turn.action, screen)
+        outcomes[name] = Outcome(text, domain.is_error(turn.action, text))
+    return outcomes
+
+
+def _is_recalled(domain: Domain, past: list[Turn], turn: Turn) -> bool:
+    """Whether the observation repeats something from long before, and from nowhere since."""
+    output = domain.unframe(turn.observation, turn.action, "").strip()
+    if len(output) < 8 or turn.is_error:
+        return False
+    shown = [output in t.observation or dumps(output)[1:-1] in dumps(t.action) for t in past]
+    return any(shown[: 1 - LONG_AGO]) and not any(shown[1 - LONG_AGO :])

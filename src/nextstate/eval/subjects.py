@@ -1,0 +1,124 @@
+"""What is being measured: a world for each domain in the data, kept clear of the test."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nextstate.core.errors import InputError
+from nextstate.core.jsonio import dumps
+from nextstate.core.trajectory import Trajectory, located_trajectories
+from nextstate.core.validation import located
+from nextstate.domains.registry import get_domain
+from nextstate.domains.tools import ToolDomain
+from nextstate.sim.world import World
+
+SIMULATED = ("model", "state", "recording", "handler", "fault", "validation")
+
+
+@dataclass
+class Subject:
+    data: Path
+    world_files: Sequence[str] = ()
+    examples: Sequence[Path] = ()
+    model_only: bool = False
+    model: Mapping[str, Any] = field(default_factory=dict)
+    """Keywords for `World.load`."""
+
+    def __post_init__(self) -> None:
+        self.worlds: dict[str, World] = {}
+        self._described: set[str] = set()
+        for name in self.world_files:
+            world = self._load(name)
+            if self.worlds.setdefault(world.domain, world) is not world:
+                raise InputError(f"Two of the worlds are of the domain {world.domain}.")
+            self._described.add(world.domain)
+        self._example_domains = [
+            {trajectory.domain for _, trajectory in located_trajectories(path)}
+            for path in self.examples
+        ]
+        if self.examples and self.world_files:
+            raise InputError("Give --world or --examples: a world file names its own examples.")
+
+    def _load(self, source: str | Mapping[str, Any]) -> World:
+        alone = {"state": False, "handlers": {}} if self.model_only else {}
+        world = World.load(source, faults=[], **alone, **self.model)
+        if self.model_only:
+            world._forget_recordings()
+        return world
+
+    def world(self, domain: str) -> World:
+        if domain not in self.worlds:
+            get_domain(domain)
+            pairs = zip(self.examples, self._example_domains, strict=True)
+            files = [str(path) for path, domains in pairs if domain in domains]
+            self.worlds[domain] = self._load({"domain": domain, "examples": files})
+        return self.worlds[domain]
+
+    def trajectories(self) -> Iterator[tuple[int, Trajectory]]:
+        """The data, numbered, with actions in their stored form and every called tool defined."""
+        for number, (where, trajectory) in enumerate(located_trajectories(self.data)):
+            with located(where):
+                prepared = self._prepared(trajectory)
+            yield number, prepared
+
+    def _prepared(self, trajectory: Trajectory) -> Trajectory:
+        domain = self.world(trajectory.domain)._spec.domain
+        turns = [t.model_copy(update={"action": domain.parse(t.action)}) for t in trajectory.turns]
+        context = trajectory.context
+        if (
+            isinstance(domain, ToolDomain)
+            and not context.tools
+            and domain.name not in self._described
+        ):
+            known = {tool["name"]: dict(tool) for tool in domain.tools}
+            called = dict.fromkeys(domain.call(turn.action).name for turn in turns)
+            if known and not called.keys() <= known.keys():
+                others = [{"name": name, "inputSchema": {}} for name in called if name not in known]
+                context = context.model_copy(update={"tools": [*known.values(), *others]})
+        return trajectory.model_copy(update={"turns": turns, "context": context})
+
+    def survey(self) -> tuple[list[tuple[str, list[int]]], str]:
+        """Each trajectory's domain and real turns, and a digest of the data. Refuses a leak."""
+        outlines, digest = [], hashlib.sha256()
+        seen: dict[str, set[str]] = {}
+        for _, trajectory in self.trajectories():
+            if trajectory.domain not in seen:
+                examples = self.world(trajectory.domain)._spec.examples
+                seen[trajectory.domain] = {example.group or example.id for example in examples}
+            if (group := trajectory.group or trajectory.id) in seen[trajectory.domain]:
+                raise InputError(
+                    f"{self.data}: the group {group!r} is also among the world's examples, so its "
+                    "score would mean nothing. Split by group, as `nextstate curate` does."
+                )
+            digest.update(dumps(trajectory.to_dict()).encode(errors="replace"))
+            real = [n for n, turn in enumerate(trajectory.turns) if turn.source not in SIMULATED]
+            outlines.append((trajectory.domain, real))
+        if not any(real for _, real in outlines):
+            raise InputError(f"{self.data} has no real turns to test on.")
+        if self._described - seen.keys():
+            unused = ", ".join(sorted(self._described - seen.keys()))
+            raise InputError(f"{self.data} has no trajectories of the world's domain, {unused}.")
+        return outlines, digest.hexdigest()[:16]
+
+    def settings(self) -> dict[str, Any]:
+        """All that decides the predictions, besides the data."""
+        settings: dict[str, Any] = {"model_only": self.model_only}
+        for name, world in sorted(self.worlds.items()):
+            spec = world._spec
+            parts = [spec.context, spec.data, spec.examples, spec.template, spec.files, spec.state]
+            parts += [sorted(spec.handlers), [tool.read_only for tool in spec.tools.values()]]
+            settings[f"{name} world"] = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+            settings[f"{name} model"] = spec.model.sampling()
+        return settings
+
+    @property
+    def concurrency(self) -> int:
+        """An embedded model reads prompts one at a time, and keeps the cache of only a few."""
+        models = [world._spec.model for world in self.worlds.values()]
+        return min((m.concurrency if m.base_url else 1 for m in models), default=1)
+
+    def close(self) -> None:
+        for world in self.worlds.values():
+            world.close()
