@@ -157,7 +157,8 @@ def test_bad_sources(site):
         RealWeb(site.url + "broken")
 
 
-def test_a_dead_browser_is_not_an_observation():
+def test_a_dead_browser_is_not_an_observation(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("t")))  # it cannot clean up
     before = descendants()
     with RealWeb("click-test") as env:
         browser = [p for p in descendants() - before if "--remote-debugging-pipe" in p.cmdline()]

@@ -1,10 +1,13 @@
 """For the tests of the real browser, desktop and phone."""
 
+import os
 import random
 import subprocess
 import sys
+import tempfile
 import time
 from importlib.util import find_spec
+from pathlib import Path
 
 import psutil
 
@@ -43,12 +46,14 @@ def survivors(processes):
 
 
 def orphans_of_kill(code):
-    """What is left of the processes that `code` starts, once its Python is killed."""
+    """The processes and temporary files that `code` leaves once its Python is killed."""
     script = f"{code}\nprint('ready', flush=True)\ninput()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], **pipes) as python:
-        assert python.stdout.readline() == b"ready\n"
-        started = psutil.Process(python.pid).children(recursive=True)
-        python.kill()
-    assert started
-    return survivors(started)
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {**os.environ, "TMPDIR": scratch}
+        with subprocess.Popen([sys.executable, "-c", script], env=env, **pipes) as python:
+            assert python.stdout.readline() == b"ready\n"
+            started = psutil.Process(python.pid).children(recursive=True)
+            python.kill()
+        assert started
+        return survivors(started) + list(Path(scratch).iterdir())

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,6 +64,7 @@ class Desktop:
     def __init__(self, command: list[str], files: dict[str, str], size: list[int]):
         _furnish(files)
         self._size = size
+        self._lasting = cache(lambda ref, method: self._call(ref, "Accessible", method))
         screen = f"{size[0]}x{size[1]}x24"
         os.environ["DISPLAY"] = ":" + _daemon(
             "Xvfb", "-displayfd", "1", "-screen", "0", screen, "-noreset", "-extension", "GLX"
@@ -117,7 +119,7 @@ class Desktop:
         state = self._call(ref, "Accessible", "GetState")[0]
         if not state >> (_VISIBLE if origin else _SHOWING) & 1:
             return []
-        role = self._call(ref, "Accessible", "GetRoleName")
+        role = self._lasting(ref, "GetRoleName")
         role = _ROLES.get(role, role)
         if role in _SKIPPED:
             return []
@@ -126,7 +128,7 @@ class Desktop:
         roles = {child.role for child in children}
         if role in _LAYOUT or (role == "button" and "button" in roles):
             return children
-        interfaces = self._call(ref, "Accessible", "GetInterfaces")
+        interfaces = self._lasting(ref, "GetInterfaces")
         if role in _FIELDS and "org.a11y.atspi.Text" in interfaces:
             length = min(self._get(ref, "Text", "CharacterCount"), _MAX_TEXT)
             name = self._call(ref, "Text", "GetText", "ii", 0, length) if length else ""

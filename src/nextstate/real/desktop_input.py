@@ -3,7 +3,7 @@
 Durations and intervals are accepted, since agents write them, and change nothing.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import groupby
 from typing import Annotated, Literal
 
@@ -94,11 +94,12 @@ def _write(message: str | list[str], interval: float = 0) -> Commands:
     text = message.replace("\r\n", "\n").replace("\n", "\r")
     commands = []
     for is_ascii, run in groupby(text, str.isascii):
-        commands.append(["type", "--", "".join(run)] if is_ascii else ["key", *_by_code(run)])
+        chars = "".join(run)
+        commands.append(["type", "--", chars] if is_ascii else ["key", *_by_code(chars)])
     return commands
 
 
-def _by_code(chars: Iterable[str]) -> list[str]:
+def _by_code(chars: str) -> list[str]:
     """GTK's way to enter any character. xdotool's own, a passing key map, loses some under load."""
     return [key for char in chars for key in ("ctrl+shift+u", *f"{ord(char):x}", "space")]
 
