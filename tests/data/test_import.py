@@ -215,6 +215,11 @@ def test_bad_records_are_named_and_cost_nothing_else(bring, said):
     assert [r.turns[0].observation for r in bring(text.replace('"b"', "b")[:-30])] == ["a", "c"]
 
 
+def test_an_unknown_role_is_reported(bring, said):
+    bring([*chat()["messages"], says("robot", "hi")])
+    assert said[-1] == "  skipped 1: message with the unknown role 'robot'"
+
+
 def test_an_input_is_never_overwritten(tmp_path):
     trace = tmp_path / "in.json"
     trace.write_text(json.dumps(chat()))

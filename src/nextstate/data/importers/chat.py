@@ -6,6 +6,7 @@ Logs mix these, so one reader takes each message by its own shape.
 from collections.abc import Iterator
 from typing import Any
 
+from nextstate.core.errors import brief
 from nextstate.data.importers import mini_swe, tagged, terminus
 from nextstate.data.importers.run import Run, first, listed, mapping, text_of
 
@@ -89,6 +90,8 @@ class Conversation:
             self._tool(message)
         elif role in ("user", "system", "developer"):
             self._user(message, role)
+        elif "role" in message and role != "exit":  # mini-swe-agent ends a run with that one
+            self.run.skipped[f"message with the unknown role {brief(role, 20)}"] += 1
         self._calling = kind in _CALL_ITEMS or (self._calling and kind == "reasoning")
 
     def result(self, content: Any, call_id: Any, message: dict[str, Any] | None = None) -> None:

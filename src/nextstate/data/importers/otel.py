@@ -120,7 +120,8 @@ def read(spans: list[dict[str, Any]]) -> Iterator[Run]:
     answers: dict[Any, Any] = {}
     # An exporter that retries sends a span twice.
     unique = {repr(span) if span["id"] else index: span for index, span in enumerate(spans)}
-    tools, requests = [], []
+    requests: list[dict[str, Any]] = []
+    tools = []
     for span in sorted(unique.values(), key=lambda span: span["start"]):
         attributes = span["attributes"]
         if _is_tool(span):

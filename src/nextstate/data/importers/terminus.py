@@ -88,7 +88,7 @@ def _keys_in(said: str) -> list[dict[str, Any]]:
     said = said.rpartition("</think>")[2]
     for value in objects(said):
         if "commands" in value:
-            waits = [] if value.get("task_complete") else [{}]
+            waits: list[Any] = [] if value.get("task_complete") else [{}]
             return [_keys(mapping(command)) for command in listed(value["commands"]) or waits]
     tags = re.findall(
         r'<keystrokes(?: duration="(\d*\.?\d+)")?[^>]*>(.*?)</keystrokes>', said, re.S
