@@ -144,6 +144,11 @@ def test_parallel_episodes_follow_their_seeds():
     assert len({turn.observation for turn in first}) > 2
 
 
+def test_icons_without_names_show_their_class():
+    with RealWeb("email-inbox") as env:
+        assert "image '' class='trash'" in env.initial.text
+
+
 def test_default_is_a_task():
     with for_episode(None, 0) as env:
         assert env.trajectory.group in default_tasks() and env.trajectory.context.task

@@ -148,7 +148,10 @@ class RealAndroid(RealEnv):
         direction = next(iter(words.split()), "")
         if direction not in _DIRECTIONS:
             raise ActionError("scroll takes up, down, left or right.")
-        box: Box = self._screen.scrollable or (0, 0, *self._device.window_size())
+        box = self._screen.scrollable
+        if box is None:
+            width, height = self._device.window_size()
+            box = (0, 0, width, height)
         x, y = _centre(box)
         across, down = _DIRECTIONS[direction]
         dx, dy = across * (box[2] - box[0]) // 4, down * (box[3] - box[1]) // 4

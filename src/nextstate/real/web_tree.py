@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from nextstate.core.errors import brief
@@ -63,17 +64,22 @@ class PageTree:
         by_id = {node["nodeId"]: node for node in nodes}
         for node in nodes:
             node["children"] = [by_id[key] for key in node.get("childIds", ()) if key in by_id]
-            if _text(node, "role") == "Iframe":
-                owner = {"backendNodeId": node["backendDOMNodeId"]}
-                try:
-                    inner = (await self.session.send("DOM.describeNode", owner))["node"]
-                    node["children"] = (await self._fetch({"frameId": inner["frameId"]}))[
-                        "children"
-                    ]
-                except (Error, KeyError):  # another site's frame lives in another process
-                    node["children"] = []
+            with suppress(Error, KeyError):  # it has gone, or is another site's frame
+                await self._look_inside(node)
         root: Node = nodes[0]
         return root
+
+    async def _look_inside(self, node: Node) -> None:
+        """Add a frame's content, and the class of an icon that nothing else tells apart."""
+        role = _text(node, "role")
+        if role == "Iframe" or (role == "image" and not _text(node, "name")):
+            owner = {"backendNodeId": node["backendDOMNodeId"]}
+            element = (await self.session.send("DOM.describeNode", owner))["node"]
+            if role == "Iframe":
+                node["children"] = (await self._fetch({"frameId": element["frameId"]}))["children"]
+            else:
+                flat = element["attributes"]
+                node["class"] = dict(zip(flat[::2], flat[1::2], strict=True))["class"][:40]
 
     def _lines(self, node: Node, depth: int, said: str) -> Iterator[str]:
         """`said` is the name of the element above, which its text need not repeat."""
@@ -104,7 +110,7 @@ def _text(node: Node, key: str) -> str:
 
 def _states(node: Node) -> list[str]:
     known = {item["name"]: item["value"].get("value") for item in node.get("properties", ())}
-    states = []
+    states = [f"class={node['class']!r}"] if node.get("class") else []
     if _text(node, "value") or _text(node, "role") in _FIELDS:
         states.append(f"value={_text(node, 'value')!r}")
     for key in ("checked", "pressed", "expanded"):
