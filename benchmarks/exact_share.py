@@ -13,8 +13,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from rapidfuzz import fuzz
-from shape import make_world, split
+from shape import make_world, nearest_copy, split
 
 import nextstate
 
@@ -29,14 +28,6 @@ def predictions(world, trajectories):
             except nextstate.ReplayMissError:  # the replay file is empty
                 yield turn, "model", None
             env.observe(turn)
-
-
-def nearest_copy(examples, turn):
-    same_tool = [t for e in examples for t in e.turns if t.action["name"] == turn.action["name"]]
-    nearest = max(
-        same_tool, key=lambda t: fuzz.ratio(str(t.action), str(turn.action)), default=None
-    )
-    return nearest and nearest.observation
 
 
 def main():

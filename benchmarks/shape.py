@@ -4,7 +4,7 @@
 
 Every fifth task, by the number that ends its group, is held out. Held-out trajectories are
 drawn at random and their calls replayed in order, with the simulator living on its own results,
-until there are enough calls.
+until there are enough calls. Where a recording answers, the model is asked as well.
 """
 
 import argparse
@@ -16,6 +16,8 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+
+from rapidfuzz import fuzz
 
 import nextstate
 
@@ -52,6 +54,22 @@ def json_shape(value):
     return "number" if isinstance(value, int | float) else type(value).__name__
 
 
+def nearest_copy(examples, turn):
+    same_tool = [t for e in examples for t in e.turns if t.action["name"] == turn.action["name"]]
+    nearest = max(
+        same_tool, key=lambda t: fuzz.ratio(str(t.action), str(turn.action)), default=None
+    )
+    return nearest and nearest.observation
+
+
+def predict(step, action):
+    try:
+        observation = step(action)
+        return observation.source, observation.text
+    except nextstate.SimulationError:
+        return "failed", None
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -60,26 +78,28 @@ def main():
     args = parser.parse_args()
     examples, tests = split(args.data)
     random.Random(0).shuffle(tests)
-    outcomes = Counter()
+    sources, shaped, exact = Counter(), Counter(), Counter()
     with tempfile.TemporaryDirectory() as folder:
-        world = nextstate.World.load(make_world(examples, Path(folder)), model=args.model)
+        path = make_world(examples, Path(folder))
+        world = nextstate.World.load(path, model=args.model)
+        alone = nextstate.World.load(path, model=args.model, read_only=[])  # so no recordings
         for trajectory in tests:
             env = world.episode(seed=0)
-            for turn in trajectory.turns[: args.calls - outcomes.total()]:
-                try:
-                    observation = env.step(turn.action)
-                except nextstate.SimulationError as error:
-                    outcomes["failed", False] += 1
-                    print(turn.action["name"], error, file=sys.stderr)
-                    continue
-                right = shape(observation.text) == shape(turn.observation)
-                outcomes[observation.source, right] += 1
-                note = "" if right else f"{observation.text[:60]!r} for {turn.observation[:60]!r}"
-                print(turn.action["name"], right, note, file=sys.stderr)
-    for source in sorted({source for source, _ in outcomes}):
-        print(f"{source}: {outcomes[source, True]} right, {outcomes[source, False]} wrong")
-    right = sum(count for (_, is_right), count in outcomes.items() if is_right)
-    print(f"right shape: {right} of {outcomes.total()}")
+            for turn in trajectory.turns[: args.calls - sources.total()]:
+                before = env.trajectory
+                source, whole = predict(env.step, turn.action)
+                texts = {"whole simulator": whole, "model alone": whole}
+                if source == "recording":
+                    texts["model alone"] = predict(alone.resume(before).peek, turn.action)[1]
+                texts["nearest copy"] = nearest_copy(examples, turn)
+                sources[source] += 1
+                for arm, text in texts.items():
+                    shaped[arm] += text is not None and shape(text) == shape(turn.observation)
+                    exact[arm] += text == turn.observation
+                print(sources.total(), turn.action["name"], *shaped.values(), file=sys.stderr)
+    print(f"{sources.total()} calls: {dict(sources)}")
+    for arm in shaped:
+        print(f"{arm}: {shaped[arm]} of the right shape, {exact[arm]} exact")
 
 
 if __name__ == "__main__":

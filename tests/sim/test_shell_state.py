@@ -66,6 +66,13 @@ def test_unknown_files_are_invented_once(load, server):
     assert len(server.requests) == 2
 
 
+def test_writing_into_an_unseen_folder_asks_whether_it_exists(load, server):
+    server.says("ls: cannot access '/nope': No such file or directory")
+    env = load("swe").episode()
+    assert env.step("echo a > /nope/f").text == "bash: /nope/f: No such file or directory\n"
+    assert env.step("mkdir -p /srv/a && echo a > /srv/a/f && cat /srv/a/f").source == "state"
+
+
 def test_a_described_repository_is_not_empty(load, server):
     server.says("README.md\nsrc/\n", "# Shop\n")
     env = load("swe").episode(initial_state="/app holds a Django shop.")

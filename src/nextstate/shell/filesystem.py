@@ -227,8 +227,11 @@ class FileSystem:
     def _set(self, parts: list[str], node: Entry) -> None:
         if (not parts and not isinstance(node, Folder)) or join(parts) in self.descriptors:
             raise UnsupportedError
-        if self.strict and not self.hindsight and isinstance(self.entry(join(parts[:-1])), Unsure):
-            raise UnsupportedError  # the folder above may not exist
+        if not self.hindsight and isinstance(self.entry(join(parts[:-1])), Unsure):
+            if self.strict:
+                raise UnsupportedError  # the folder above may not exist
+            if node is not None:
+                self.listdir(join(parts[:-1]))
         if len(parts) > MAX_DEPTH:
             raise LimitError(f"the limit of {MAX_DEPTH} nested folders")
         self.changed[join(parts)] = None

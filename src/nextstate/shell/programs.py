@@ -21,6 +21,7 @@ _BASH_ONLY = re.compile(
     r"\[\[|<<<|<\(|&>|\$'|=\(|(?<!\$)\(\(|\{\S*(,|\.\.)|\$\{[^}]*[/^,\[]|\$\{\w+:[\d ]| == "
     r"|echo.*(\\| -e)|\b(source|function|declare|let|pipefail|RANDOM)\b"
 )
+_VAST = re.compile(r"/|/(usr|etc|var|lib|bin|sbin|proc|sys)/?")
 _DIAGNOSTIC = re.compile(r"[\w./-]+: |Traceback |  File \"")
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d*)?|\.\d+)([smhd]?)")
 
@@ -60,6 +61,9 @@ def _utility(shell: Shell, argv: list[str]) -> int:
             {} if stdin is None else {0: stdin},
         )
 
+    is_deep = argv[0] == "find" or any(re.match(r"-[a-zA-Z]*[rR]", word) for word in argv[1:])
+    if is_deep and argv[0] in ("find", "grep") and any(map(_VAST.fullmatch, argv[1:])):
+        raise UnsupportedError  # too much to invent folder by folder
     process = Process(
         argv, shell.fs, shell.streams, shell.variables.environment, shell.budget, spawn
     )
