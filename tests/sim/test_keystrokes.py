@@ -72,6 +72,24 @@ def test_a_program_that_shows_no_prompt_is_still_running(load, server):
     assert env.step("C-c").text == f"^C\n{P}" and env.step("pwd").source == "state"
 
 
+def test_a_recording_is_followed_through_open_lines_and_programs(load, server):
+    server.says(f"{P} python3\n>>>", f">>> exit()\n{P}")
+    world = load("terminal")
+    env = world.episode()
+    for action in [
+        "cat > f <<E",
+        "one",
+        "E",
+        keys("echo tw"),
+        keys("o >> f\n"),
+        "python3",
+        "exit()",
+    ]:
+        env.step(action)
+    read = world.resume(env.trajectory).step("cat f")
+    assert (read.text, read.source) == (f"{P} cat f\none\ntwo\n{P}", "state")
+
+
 def test_exit_ends_the_episode(load):
     env = load("terminal").episode()
     assert env.step("exit").done and env.end_reason == "exited"

@@ -61,7 +61,8 @@ def _choose(
     outlines: list[tuple[str, list[int]]], limit: int | None, seed: int
 ) -> dict[int, list[int]]:
     """The turns to test, by trajectory: all, or a random `limit` of each domain's."""
-    by_domain, chosen = defaultdict(list), defaultdict(list)
+    by_domain: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    chosen = defaultdict(list)
     for number, (domain, turns) in enumerate(outlines):
         by_domain[domain] += [(number, turn) for turn in turns]
     for places in by_domain.values():

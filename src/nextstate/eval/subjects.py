@@ -42,7 +42,7 @@ class Subject:
             raise InputError("Give --world or --examples: a world file names its own examples.")
 
     def _load(self, source: str | Mapping[str, Any]) -> World:
-        alone = {"state": False, "handlers": {}} if self.model_only else {}
+        alone: dict[str, Any] = {"state": False, "handlers": {}} if self.model_only else {}
         world = World.load(source, faults=[], **alone, **self.model)
         if self.model_only:
             world._forget_recordings()

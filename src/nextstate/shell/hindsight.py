@@ -16,7 +16,7 @@ from nextstate.shell.machine import Machine, Result
 from nextstate.shell.oracle import Answer, Question
 from nextstate.shell.parser import parse
 from nextstate.shell.signals import FileError, LimitError, UnsupportedError
-from nextstate.shell.streams import Screen
+from nextstate.shell.streams import InteractiveError, Keyboard, Screen
 from nextstate.shell.text import lines
 
 _STEADY = re.compile(
@@ -25,30 +25,40 @@ _STEADY = re.compile(
 )
 _MOVING = re.compile(r"/proc|/dev/[^n]|/sys\b|RANDOM|\$[?$]|-[acm]min|%[Aa]|rand\(|sort -\w*R")
 _COMPLAINT = re.compile(r"[a-z0-9]+: ")
+_ARBITRARY = re.compile(r"\b(ls|stat|find|mktemp|diff|env|printenv|grep -\w*[rR]\w*)\b|RANDOM")
+"""Times, the order of a folder and the like, in which two true outputs can differ."""
 _CUT = re.compile(r"truncated|omitted|clipped|\xef\xbf\xbd", re.IGNORECASE)
 _OURS = (UnsupportedError, FileError, LimitError, Jump, RecursionError, ValueError, OverflowError)
 
 
-def observe(before: Machine, line: str, output: str, failed: bool, tty: bool = False) -> Machine:
+def observe(
+    before: Machine, line: str, shown: str | None, failed: bool, tty: bool = False
+) -> Machine:
+    """`shown` is the line's output, or None if the recording does not set it apart."""
+    output = shown or ""
     result = machine.run(before, line, tty=tty)
     if isinstance(result, Result) and result.stop is None:
-        if result.output == output or (tty and result.output.split() == output.split()):
+        may_differ = shown is None or (not before.strict and _ARBITRARY.search(line))
+        if may_differ or result.output.split() == output.split() or _CUT.search(output):
             return result.machine
         before = replace(before, root=machine.unseen(before.cwd).root, memory={})  # we were wrong
     screen = Screen(tty)
     shell = machine.start(replace(before, strict=True), screen, {}, MAX_SECONDS)
     shell.fs.hindsight = not failed
+    if tty:
+        shell.streams[0] = Keyboard("", closed=False)
     try:
         block = parse(line)
     except (UnsupportedError, ast.ParseError, RecursionError):
         _forget(shell, fallback.roughly(line), failed)
         block = []
     skipped = [pipeline for chain in block for pipeline in _replay(shell, chain, output, failed)]
-    if len(skipped) == 1 and not screen.value() and skipped[0] is block[-1].links[-1][1]:
+    is_whole = shown is not None and not screen.value()
+    if len(skipped) == 1 and is_whole and skipped[0] is block[-1].links[-1][1]:
         _learn(shell.fs, skipped[0], output, failed, tty)
     shell.status = -1
     after = replace(machine.stopped(before, shell), strict=before.strict)
-    if block and not shell.fs.changed and _is_steady(block, line, output):
+    if block and shown is not None and not shell.fs.changed and _is_steady(block, line, output):
         remembered = {Question(line, before.cwd): Answer(output, failed)}
         after = replace(after, memory={**after.memory, **remembered})
     return after
@@ -70,7 +80,7 @@ def _replay(shell: Shell, chain: ast.Chain, output: str, failed: bool) -> list[a
             if not known:
                 raise UnsupportedError
             shell.status = Interpreter().pipeline(shell, pipeline)
-        except _OURS:
+        except (*_OURS, InteractiveError):
             undo()
             shell.variables, shell.status = variables, 0
             if not (is_cd and "cd:" in output):

@@ -57,7 +57,7 @@ class Predictor:
         self._index = index
 
     async def respond(self, step: Step) -> Observation:
-        guided = (await self._model.describe()).guided
+        guided = await self.is_guided()
         recorded = self._index.nearest(step.call, step.state.screen, 1 if guided else 3)
         examples = [shortened(turn.example) for turn in recorded]
         question = Question(step.action, step.state.screen, step.notes, examples)
@@ -74,10 +74,13 @@ class Predictor:
         self, step: Step, action: Action, screen: str, notes: Sequence[str]
     ) -> Observation:
         """The observation of an action that is only part of the step."""
-        guided = (await self._model.describe()).guided
+        guided = await self.is_guided()
         recorded = self._index.nearest(self._domain.call(action), screen, 1 if guided else 3)
         examples = [shortened(turn.example) for turn in recorded]
         return await self.ask(step, Question(action, screen, [*step.notes, *notes], examples))
+
+    async def is_guided(self) -> bool:
+        return (await self._model.describe()).guided
 
     async def room_for_notes(self) -> int:
         """How many characters of files may go before the model: about a third of its context."""

@@ -4,7 +4,7 @@ import asyncio
 import math
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -71,13 +71,16 @@ class Driver:
                 wait=job.waited,
                 keyboard=(job.typed, job.closed),
             )
-            outcome = await promptly(lambda seconds: work(seconds=seconds))  # noqa: B023
+            outcome = await self._timed(work)
             if isinstance(outcome, Result):
                 return outcome, job
             if job.before.strict:
                 return await self._whole(job, outcome), job
             answer = await self.answer(outcome, job.line)
             job = replace(job, answers={**job.answers, outcome: answer})
+
+    async def _timed(self, work: Callable[..., T]) -> T:
+        return await promptly(lambda seconds: work(seconds=seconds))
 
     async def _whole(self, job: Job, question: Question) -> Result:
         """On a mirror of a real machine nothing is invented: the model predicts the whole line."""
@@ -118,6 +121,32 @@ class Driver:
         sureness = [reply.confidence for reply in self.replies if reply.confidence is not None]
         confidence = math.prod(sureness) if len(sureness) == len(self.replies) else None
         return Observation(text, is_error, "model", confidence=confidence, meta=meta)
+
+
+class NeedsModelError(Exception):
+    pass
+
+
+class Unaided(Driver):
+    """A driver that never waits, since it has neither the model nor a thread."""
+
+    async def _timed(self, work: Callable[..., T]) -> T:
+        return work()
+
+    async def notes(self, question: Question, line: str) -> list[str]:
+        raise NeedsModelError
+
+
+def without_waiting(work: Coroutine[Any, Any, T]) -> T | None:
+    """The result of work that runs on an `Unaided` driver; None if it needs the model."""
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    except NeedsModelError:
+        return None
+    raise AssertionError("an unaided driver waited")
 
 
 def _same_words(command: str, line: str) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from nextstate.core.trajectory import Context
 from nextstate.domains.terminal import PROMPT, last_line
 from nextstate.shell import machine
+from nextstate.sim.computer.following import logged_in
 from nextstate.sim.computer.session import Session
-from nextstate.sim.computer.terminal import logged_in
 
 
 def open_session(context: Context, files: Mapping[str, bytes], mirror: bool = False) -> Session:

@@ -110,7 +110,7 @@ class SweResponder:
         machine, command = session.machine, call.arguments.get("command")
         keys = [key for key in call.arguments if re.search("path|file", key, re.IGNORECASE)]
         if not keys and isinstance(command, str):
-            after = hindsight.observe(machine, to_bytes(command), "[output omitted]", False)
+            after = hindsight.observe(machine, to_bytes(command), None, False)
             return replace(session, machine=after, changed=())
         fs = machine.filesystem()
         paths = map(to_bytes, scalars([call.arguments[key] for key in keys]))

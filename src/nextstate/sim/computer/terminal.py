@@ -1,26 +1,23 @@
 """The shell behind a keyboard and a screen."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from nextstate.core.env import Observation
 from nextstate.core.trajectory import Action, Turn
 from nextstate.domains.shell import looks_failed
-from nextstate.domains.terminal import CONTROL_KEY, PROMPT, Terminal, keystrokes, last_line
-from nextstate.shell import effects, hindsight
+from nextstate.domains.terminal import PROMPT, Terminal, last_line
+from nextstate.shell import effects
 from nextstate.shell.oracle import Question
 from nextstate.shell.parser import is_unfinished
 from nextstate.shell.text import from_bytes, to_bytes
-from nextstate.sim.computer.driver import Driver
+from nextstate.sim.computer.driver import Driver, Unaided, without_waiting
+from nextstate.sim.computer.following import after_program, follow
+from nextstate.sim.computer.keys import Key, keys_of
 from nextstate.sim.computer.session import Job, Session
 from nextstate.sim.predictor import Predictor
-from nextstate.sim.state import Step
+from nextstate.sim.state import State, Step
 
-_ALIASES = {"Enter": "\n", "C-m": "\n", "C-j": "\n", "Space": " ", "\x03": "C-c", "\x04": "C-d"}
-_ALIASES |= {"\x7f": "BSpace", "\x15": "C-u", "\x0c": "C-l"}
-_TEXT = re.compile(
-    r"[\x03\x04\x7f\x15\x0c]|[^\n\x03\x04\x7f\x15\x0c]*\n|[^\n\x03\x04\x7f\x15\x0c]+"
-)
 _EDITING_KEYS = ("C-c", "C-d", "C-u", "C-l", "BSpace")
 _EXITS = {
     "vim?|nvim": r"\x1b?(:(w?q|x)a?!?\n|ZZ)",
@@ -30,33 +27,6 @@ _EXITS = {
         r"(\.?(exit|quit)(\(\d*\))?;?|\\q|logout)\n|C-d"
     ),
 }
-_SAVES = re.compile(r":(w|x)|ZZ|C-[osx]")
-
-
-@dataclass(frozen=True, slots=True)
-class _Key:
-    text: str
-    is_named: bool = False
-    wait: float | None = 0.0
-    """None waits for as long as it takes."""
-
-
-def _keys(action: Action) -> list[_Key]:
-    """An action as single named keys, and text that ends at each Enter."""
-    keys = []
-    for entry in keystrokes(action):
-        text = _ALIASES.get(entry["keystrokes"], entry["keystrokes"])
-        if CONTROL_KEY.fullmatch(text):
-            keys.append(_Key(text, True))
-        else:
-            pieces = _TEXT.findall(re.sub(r"\r\n?", "\n", text)) or [""]
-            keys += [_Key(_ALIASES[p], True) if _is_control(p) else _Key(p) for p in pieces]
-        keys[-1] = replace(keys[-1], wait=float(entry.get("duration", 1.0)))
-    return [replace(key, wait=None) for key in keys] if isinstance(action, str) else keys
-
-
-def _is_control(piece: str) -> bool:
-    return len(piece) == 1 and piece in _ALIASES
 
 
 class TerminalResponder:
@@ -69,53 +39,14 @@ class TerminalResponder:
         return await _Typing(self._domain, self._predictor, step, step.state.session).play()
 
     def observe(self, session: Session, turn: Turn) -> Session:
-        """Follow a recorded screen: each echoed command, with the output below it."""
-        prompts = list(PROMPT.finditer(turn.observation))
-        sent = "".join(key.text for key in _keys(turn.action) if not key.is_named)
-        commands = _commands(session.unfinished + session.typed + sent)
-        echoes = [p for p in prompts if turn.observation[p.end() :].partition("\n")[0].strip()]
-        current = session.machine
-        for index, command in enumerate(commands):
-            output = "[output omitted]"  # unless the screen shows just where it begins and ends
-            if len(echoes) == len(commands) and echoes[index] is not prompts[-1]:
-                end = prompts[prompts.index(echoes[index]) + 1].start()
-                shown = turn.observation[echoes[index].end() : end]
-                output = "".join(shown.splitlines(keepends=True)[command.count("\n") :])
-            failed = bool(turn.is_error) or looks_failed(output) or output == "[output omitted]"
-            if session.program is None:
-                line = to_bytes(command.removesuffix("\n"))
-                current = hindsight.observe(current, line, to_bytes(output), failed, tty=True)
-        at_prompt = PROMPT.fullmatch(last_line(turn.observation))
-        after = replace(session, machine=current, typed="", unfinished="", job=None)
-        if at_prompt is None:
-            return replace(after, program=session.program or ())
-        if session.program is not None:  # what it did meanwhile is anyone's guess
-            fs = current.filesystem()
-            effects.forget(fs, ["/"])
-            after = replace(after, machine=current.after(fs))
-        return logged_in(replace(after, program=None), at_prompt[0])
-
-
-def _commands(text: str) -> list[str]:
-    commands: list[str] = []
-    current = ""
-    for line in re.findall(r"[^\n]*\n", text):
-        current += line
-        if not is_unfinished(to_bytes(current)):
-            commands, current = commands + [current] * bool(current.strip()), ""
-    return commands
-
-
-def logged_in(session: Session, prompt: str) -> Session:
-    """The session as a prompt shows it: its user, its host and its working directory."""
-    login, _, rest = prompt[:-1].partition(":")
-    user = login.rpartition(" ")[2].partition("@")[0]
-    cwd = re.sub("^~", "/root" if user == "root" else f"/home/{user}", rest)
-    fs = session.machine.filesystem()
-    if cwd.startswith("/"):
-        hindsight.settle(fs, to_bytes(cwd))
-    machine = replace(session.machine, root=fs.root, cwd=fs.cwd)
-    return replace(session, machine=machine, login=login, sigil=prompt[-1])
+        """Type a recorded action ourselves. If that gives another screen, read the recorded one."""
+        step = Step(turn.action, self._domain.call(turn.action), State("", {}), 0)
+        ours = without_waiting(
+            _Typing(self._domain, self._predictor, step, session, Unaided).play()
+        )
+        if ours is not None and ours.text.split() == turn.observation.split():
+            return step.state.session or session
+        return follow(session, turn)
 
 
 class _Typing:
@@ -123,12 +54,20 @@ class _Typing:
 
     tty = True
 
-    def __init__(self, domain: Terminal, predictor: Predictor, step: Step, session: Session):
+    def __init__(
+        self,
+        domain: Terminal,
+        predictor: Predictor,
+        step: Step,
+        session: Session,
+        driver: type[Driver] = Driver,
+    ):
         self._domain = domain
+        self._predictor = predictor
         self._step = step
-        self._driver = Driver(predictor, step, self)
+        self._driver = driver(predictor, step, self)
         self._session = replace(session, changed=())
-        self._keys = _keys(step.action)
+        self._keys = keys_of(step.action)
         self._status: int | None = None
         self._screen = "" if session.job or session.program is not None else self._ready()
 
@@ -176,7 +115,7 @@ class _Typing:
         self._status = 130 if was_running else self._status
         self._screen += f"^C\n{self._ready()}"
 
-    async def _edit(self, key: _Key) -> None:
+    async def _edit(self, key: Key) -> None:
         typed = self._session.typed
         if not key.is_named:
             self._screen += key.text
@@ -201,7 +140,7 @@ class _Typing:
         self._screen += "exit"
         self._step.update(ended="exited")
 
-    async def _enter(self, key: _Key) -> None:
+    async def _enter(self, key: Key) -> None:
         text = self._session.unfinished + self._session.typed
         is_open = is_unfinished(to_bytes(text))
         self._set(typed="", unfinished=text if is_open else "")
@@ -212,7 +151,7 @@ class _Typing:
             return
         self._screen += self._ready()
 
-    async def _feed(self, job: Job, key: _Key) -> None:
+    async def _feed(self, job: Job, key: Key) -> None:
         """A key while a command sleeps or reads."""
         if key.is_named and key.text == "C-c":
             self._interrupt()
@@ -236,7 +175,7 @@ class _Typing:
         if result.program:
             self._set(program=result.program)
             self._screen = self._screen[: self._screen.rstrip("\n").rfind("\n") + 1]
-            self._keys.insert(0, _Key(typed or from_bytes(job.line) + "\n", wait=0.5))
+            self._keys.insert(0, Key(typed or from_bytes(job.line) + "\n", wait=0.5))
             await self._hand_over(launching=job.before.cwd)
             return
         self._screen += from_bytes(result.output[job.shown :])
@@ -245,7 +184,8 @@ class _Typing:
             self._set(job=replace(job, shown=len(result.output), reads=reads))
         elif result.stop == "exit":
             self._exit()
-        elif self._still_running(asked, typed):
+        elif self._still_running(asked, typed) and not await self._predictor.is_guided():
+            # A guided model leaves the prompt out by mistake far more often than on purpose.
             self._set(program=tuple(typed.split()))
             self._screen = self._screen.removesuffix("\n")
         else:
@@ -281,14 +221,10 @@ class _Typing:
         reply = await self._driver.ask(action, screen, await self._driver.notes(question, ""))
         self._after_play(reply.text, keys, ended=count is not None or program is None)
 
-    def _after_play(self, text: str, keys: list[_Key], ended: bool) -> None:
-        session, sent = self._session, " ".join(key.text for key in keys)
-        fs, operands = session.machine.filesystem(), (session.program or ())[1:]
-        if session.program and effects.is_editor(session.program) and _SAVES.search(sent):
-            effects.edited(fs, [word for word in operands if word[:1] not in "+-"])
-        elif session.program and not effects.is_editor(session.program):
-            effects.of_code(fs, [], to_bytes(sent))
-        self._set(machine=session.machine.after(fs), typed="", job=None)
+    def _after_play(self, text: str, keys: list[Key], ended: bool) -> None:
+        session = self._session
+        machine = after_program(session.machine, session.program or (), keys)
+        self._set(machine=machine, typed="", job=None)
         self._status = None
         line = last_line(text)
         ours = line.startswith(session.login + ":") and PROMPT.match(line)
