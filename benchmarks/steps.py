@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, StopStringCriteria
 
 import nextstate
 
@@ -23,7 +23,7 @@ SERVICES = ["billing", "search", "mailer", "gateway", "reports", "accounts", "im
 STATE = "\n".join(
     f"/app/{name} holds the {name} service: main.py, config.yaml and a tests folder. "
     f"It listens on port {8000 + index} and writes its log to /var/log/{name}.log. It was last "
-    "released from the main branch, and its tests passed then."
+    "released from the main branch on a Monday, and all of its tests passed at that time."
     for index, name in enumerate(SERVICES)
 )
 
@@ -47,64 +47,71 @@ def episode(name):
     ]
 
 
+def timed(work, *arguments):
+    started = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - started, result
+
+
 def run_nextstate(model, episodes, calls):
+    """Each step's seconds, and its observation."""
     settings = {"model": model, "temperature": 0, "state": False}
     with nextstate.World.load("swe", **settings) as warm:
         warm.episode(seed=0).step("true")
         world = nextstate.World.load("terminal", initial_state=STATE, record=calls, **settings)
-        steps, started = [], time.perf_counter()
         for name in SERVICES[:episodes]:
             env = world.episode(seed=0)
             for turn in episode(name):
-                steps.append(env.peek(turn.action))
+                yield timed(env.peek, turn.action)
                 env.observe(turn)
-        return time.perf_counter() - started, steps
 
 
 def run_transformers(name, requests):
+    """Each step's seconds, and how many tokens it wrote."""
     tokenizer = AutoTokenizer.from_pretrained(name)
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    stop = StopStringCriteria(tokenizer, requests[0]["stop"])
     model.generate(**tokenizer("Warm up.", return_tensors="pt"), max_new_tokens=4)
-    texts, tokens, started = [], 0, time.perf_counter()
-    for request in requests:
+
+    def step(request):
         prompt = tokenizer.apply_chat_template(
             request["messages"], tokenize=False, add_generation_prompt=True
         )
         inputs = tokenizer(prompt + request["prefill"], return_tensors="pt")
-        output = model.generate(
-            **inputs,
-            max_new_tokens=request["max_tokens"],
-            do_sample=False,
-            stop_strings=request["stop"],
-            tokenizer=tokenizer,
+        limits = {"max_new_tokens": request["max_tokens"], "stopping_criteria": [stop]}
+        return (
+            model.generate(**inputs, **limits, do_sample=False).numel() - inputs.input_ids.numel()
         )
-        new = output[0, inputs.input_ids.shape[1] :]
-        texts.append(tokenizer.decode(new, skip_special_tokens=True).partition(request["stop"])[0])
-        tokens += len(new)
-    return time.perf_counter() - started, texts, tokens
+
+    return [timed(step, request) for request in requests]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--episodes", type=int, default=3)
+    parser.add_argument("--episodes", type=int, default=2)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "calls.jsonl"
-        ours, steps = run_nextstate(args.model, args.episodes, path)
+        ours, observations = zip(*run_nextstate(args.model, args.episodes, path), strict=True)
         calls = [json.loads(line) for line in path.read_text().splitlines()]
-    # nextstate pays for its retries; the baseline makes one call a step.
-    firsts = [call for call in calls if not call["request"].get("heat")]
-    assert len(firsts) == len(steps), "a step was answered from the recording"
-    theirs, texts, tokens = run_transformers(args.model, [call["request"] for call in firsts])
+    # nextstate pays for its retries; the baseline makes one call a step, usable or not.
+    firsts = [call["request"] for call in calls if not call["request"].get("heat")]
+    assert len(firsts) == len(ours), "a step was answered from the recording"
+    theirs, tokens = zip(*run_transformers(args.model, firsts), strict=True)
     usage = [call["completion"] for call in calls]
-    same = sum(call["completion"]["text"] == text for call, text in zip(firsts, texts, strict=True))
     cached = sum(u["cached_tokens"] for u in usage) / sum(u["prompt_tokens"] for u in usage)
-    written = sum(u["completion_tokens"] for u in usage)
-    print(f"{len(steps)} steps; the first prompt has {usage[0]['prompt_tokens']} tokens")
-    print(f"nextstate:    {len(steps) / ours:.2f} steps/s, {written} tokens, {cached:.0%} cached")
-    print(f"Transformers: {len(steps) / theirs:.2f} steps/s, {tokens} tokens")
-    print(f"ratio: {theirs / ours:.1f}; the same text in {same} steps")
+    written, steps = sum(u["completion_tokens"] for u in usage), len(ours)
+    print(f"{steps} steps, {len(calls) - steps} retries; first prompt: {usage[0]['prompt_tokens']}")
+    print(f"nextstate:    {steps / sum(ours):.2f} steps/s, {written} tokens, {cached:.0%} cached")
+    print(f"Transformers: {steps / sum(theirs):.2f} steps/s, {sum(tokens)} tokens")
+    print(f"ratio: {sum(theirs) / sum(ours):.1f}")
+    metas = [observation.meta for observation in observations]
+    short = [
+        n for n, m in enumerate(metas) if "attempts" not in m and m["tokens"]["completion"] <= 30
+    ]
+    ratio = sum(theirs[n] for n in short) / sum(ours[n] for n in short)
+    print(f"on the {len(short)} steps answered at once in up to 30 tokens: {ratio:.1f}")
 
 
 if __name__ == "__main__":

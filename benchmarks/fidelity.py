@@ -1,0 +1,60 @@
+"""The seven-domain table: baselines, the model alone and the whole simulator, on held-out groups.
+
+    make corpus ANDROID=...
+    python benchmarks/fidelity.py corpus/all.jsonl --limit 50
+
+Every fifth group of each domain is the test, and the rest are the examples. Run it again to resume.
+"""
+
+import argparse
+from collections import defaultdict
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import nextstate
+from nextstate.cli.progress import progress
+from nextstate.cli.tables import figure
+from nextstate.eval.fidelity import evaluate
+from nextstate.eval.subjects import Subject
+
+
+def split(data, folder):
+    trajectories, groups = list(nextstate.read_trajectories(data)), defaultdict(set)
+    for trajectory in trajectories:
+        groups[trajectory.domain].add(trajectory.group)
+    held_out = {group for names in groups.values() for group in sorted(names)[::5]}
+    for name, is_test in (("test", True), ("examples", False)):
+        chosen = (t for t in trajectories if (t.group in held_out) == is_test)
+        nextstate.write_trajectories(folder / f"{name}.jsonl", chosen)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--out", type=Path, default=Path("runs/fidelity"))
+    parser.add_argument("--limit", type=int, default=50, help="Turns of each domain.")
+    parser.add_argument("--model")
+    args = parser.parse_args()
+    split(args.data, args.out)
+    # Where both arms send the model the same prompt, they share its one reply.
+    model = {"model": args.model, "record": args.out / "calls.jsonl"}
+    files, arms = (args.out / "test.jsonl", (), [args.out / "examples.jsonl"]), {}
+    for arm in ("alone", "whole"):
+        with closing(Subject(*files, arm == "alone", model)) as subject:
+            summary = evaluate(subject, args.out / arm, partial(progress, arm), args.limit)
+        arms[arm] = summary["by_domain"]
+    print("| Domain | Metric | Turns | Empty | Repeat | Nearest | Model alone | Whole simulator |")
+    print("| --- " * 8 + "|")
+    for domain, whole in arms["whole"].items():
+        for metric in ("masked_match", "outcome_match", "json_shape", "screen_change"):
+            if whole[metric] is not None:
+                cells = [domain, metric, str(whole["turns"])]
+                cells += [figure(baseline[metric]) for baseline in whole["baselines"].values()]
+                for scores in (arms["alone"][domain], whole):
+                    cells.append(figure(scores[metric], scores["intervals"][metric]))
+                print(f"| {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
