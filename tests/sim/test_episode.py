@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -110,3 +112,14 @@ def test_what_is_no_action_is_refused(load, server, domain, action, expected):
     with pytest.raises(nextstate.InputError, match=expected):
         load(domain).episode().step(action)
     assert not server.requests
+
+
+def test_forking_the_process_does_not_hang_later_steps(server):
+    program = (
+        "import os, sys, nextstate\n"
+        f"env = nextstate.World.load('web', model='m', base_url={server.url!r}).episode()\n"
+        "env.step('noop()')\n"
+        "os.wait() if os.fork() else sys.exit()\n"
+        "print(env.step('noop()').text)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=30) == b"ok\n"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import selectors
 import threading
 import weakref
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -17,7 +18,8 @@ class _Private:
     """The loop on which one thread's blocking calls run."""
 
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        # Not epoll: a forked child shares that, and would deafen the parent by closing its copy.
+        self.loop = asyncio.SelectorEventLoop(selectors.PollSelector())
         weakref.finalize(self, self.loop.close)
 
 

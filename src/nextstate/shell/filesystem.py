@@ -177,9 +177,7 @@ class FileSystem:
             raise FileError(errno.EISDIR)
         if old == Unsure() and not self.strict and self._is_scratch(parts):
             old = None
-        self.written += len(data)
-        if self.written > MAX_WRITTEN:
-            raise LimitError("the limit of 256 MiB written in one episode")
+        self.charge(len(data))
         if append and old is not None:
             if not isinstance(old, File) or old.data is None:
                 if self.strict:
@@ -196,6 +194,12 @@ class FileSystem:
             self._set(parts, File(data, old.mode, self.now, old.exact))
         else:
             self._set(parts, File(data, 0o666 & ~self.umask, self.now, old is None))
+
+    def charge(self, size: int) -> None:
+        """Count bytes that are written against the episode's limit."""
+        self.written += size
+        if self.written > MAX_WRITTEN:
+            raise LimitError("the limit of 256 MiB written in one episode")
 
     def mkdir(self, path: str, mode: int | None = None) -> None:
         if self.occupant(path.rstrip("/") or path, follow=False) is not None:

@@ -121,8 +121,8 @@ def _replace_file(p: Process, name: str, data: str, suffix: str) -> None:
     except FileError:
         raise UnsupportedError from None
     p.fs.remove(name)  # a new file takes its place, which shows in the folder's order
-    p.fs.put(name, replace(node, data=""))
-    p.fs.write(name, data)
+    p.fs.charge(len(data))
+    p.fs.put(name, replace(node, data=data, mtime=p.fs.now))
 
 
 class _Editor:
