@@ -105,7 +105,7 @@ def test_the_transformers_backend_runs():
     world = nextstate.World.load("terminal", model=SMALL_MODEL, backend="transformers", state=False)
     drafts = []
     text = world.episode(seed=0).step("whoami", on_draft=drafts.append).text
-    assert text.startswith("root@sandbox:/app# whoami\n") and drafts[-1].text.startswith(text)
+    assert text.startswith("root@sandbox:/app# whoami\n") and text.startswith(drafts[-1].text)
 
 
 def test_the_embedded_server_is_private_and_restarts():

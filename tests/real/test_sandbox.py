@@ -71,7 +71,7 @@ def test_it_refuses_to_run_unsandboxed(kind, monkeypatch, tmp_path):
         ({"files": "no-such-folder"}, "no such file"),
         ({"files": {"a": 1}}, "must be text"),
         ({"files": {"/usr/bin/x": ""}}, "Read-only"),
-        ({"files": {"a": "", "a/b": ""}}, "Not a directory"),
+        ({"files": {"a": "", "a/b": ""}}, "both a file and a folder"),
         ({"timeout": 0}, "above 0"),
     ],
 )
