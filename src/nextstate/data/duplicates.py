@@ -18,7 +18,6 @@ from nextstate.data.categories import action_text
 
 _TEXT_BINS, _ACTION_BINS, _BAND = 128, 32, 8
 _SKETCH = np.dtype([("digest", "S16"), ("text", "u1", _TEXT_BINS), ("actions", "u1", _ACTION_BINS)])
-SKETCH_BYTES = _SKETCH.itemsize
 
 _SHINGLE = 12
 _ACTION_SIMILARITY = 0.5

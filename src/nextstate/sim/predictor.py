@@ -58,12 +58,10 @@ class Predictor:
 
     async def respond(self, step: Step) -> Observation:
         guided = await self.is_guided()
-        recorded = self._index.nearest(step.call, step.state.screen, 1 if guided else 3)
-        examples = [shortened(turn.example) for turn in recorded]
-        question = Question(step.action, step.state.screen, step.notes, examples)
+        question, like_an_error = self._question(step.action, step.state.screen, step.notes, guided)
         tool = self._tools.get(step.call.name)
         # A small model left free to fail does so at random, so it follows the nearest example.
-        may_fail = not guided or bool(recorded and recorded[0].is_error)
+        may_fail = not guided or like_an_error
         if tool is not None and tool.output is not None:
             return await self._structured(step, question, tool.output, may_fail)
         if not may_fail:
@@ -74,10 +72,16 @@ class Predictor:
         self, step: Step, action: Action, screen: str, notes: Sequence[str]
     ) -> Observation:
         """The observation of an action that is only part of the step."""
-        guided = await self.is_guided()
+        question, _ = self._question(action, screen, [*step.notes, *notes], await self.is_guided())
+        return await self.ask(step, question)
+
+    def _question(
+        self, action: Action, screen: str, notes: Sequence[str], guided: bool
+    ) -> tuple[Question, bool]:
+        """The question with its examples, and whether the nearest of them is an error."""
         recorded = self._index.nearest(self._domain.call(action), screen, 1 if guided else 3)
         examples = [shortened(turn.example) for turn in recorded]
-        return await self.ask(step, Question(action, screen, [*step.notes, *notes], examples))
+        return Question(action, screen, notes, examples), bool(recorded and recorded[0].is_error)
 
     async def is_guided(self) -> bool:
         return (await self._model.describe()).guided

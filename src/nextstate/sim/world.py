@@ -142,14 +142,14 @@ class World:
         if trajectory.domain != self.domain:
             raise InputError(f"{trajectory.id} is of {trajectory.domain}, not of {self.domain}.")
         recorded = {key: value for key, value in trajectory.context if value}
-        spec = replace(self._spec, context=self._spec.context.model_copy(update=recorded))
+        spec = self._spec
         if isinstance(files := trajectory.meta.get("files"), dict):
             spec = replace(spec, files=read_files(files, Path(), spec.domain))
         if "tools" in recorded:
             read_only = [tool.name for tool in spec.tools.values() if tool.read_only]
             spec = replace(spec, tools=Toolbox(map(parse_tool, recorded["tools"]), read_only))
-            tools = {"tools": spec.tools.definitions()}
-            spec = replace(spec, context=spec.context.model_copy(update=tools))
+            recorded["tools"] = spec.tools.definitions()
+        spec = replace(spec, context=spec.context.model_copy(update=recorded))
         simulator = Simulator(spec, self._model, self._index, self._recordings)
         start = spec.context.model_copy(
             update={"initial_observation": trajectory.context.initial_observation}
