@@ -1,0 +1,143 @@
+"""A world as a Gymnasium environment, whose actions and observations are text."""
+
+import string
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from nextstate.adapters.calls import refusal
+from nextstate.adapters.options import EPISODE_KEYS, episode_options
+from nextstate.core.env import Observation
+from nextstate.core.errors import EpisodeEndedError, InputError, missing_extra, suggest
+from nextstate.core.files import StrPath
+from nextstate.core.trajectory import Action
+from nextstate.sim.episode import Episode
+from nextstate.sim.world import World
+
+try:
+    import gymnasium
+except ModuleNotFoundError:
+    raise missing_extra("The Gymnasium environment", "gymnasium") from None
+
+__all__ = ["WorldEnv"]
+
+
+class _AnyText(gymnasium.Space[str]):
+    """Every string. Gymnasium's `Text` needs a list of its characters and a longest length."""
+
+    def __init__(self) -> None:
+        super().__init__(dtype=str)
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def sample(self, mask: Any = None, probability: Any = None) -> str:
+        if mask is not None or probability is not None:
+            raise InputError("Text of any length cannot be sampled with a mask.")
+        length = self.np_random.integers(1, 17)
+        return "".join(self.np_random.choice(list(string.ascii_lowercase), length))
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _AnyText)
+
+    def __repr__(self) -> str:
+        return "AnyText()"
+
+
+class WorldEnv(gymnasium.Env[str, Action]):
+    """Each `reset` starts an episode of `world`: a `World`, or what `World.load` takes.
+
+    After each step, `reward(episode, observation)` scores it and `until(episode, observation)`
+    says whether the task is over. Other keywords go to `World.episode` or else to `World.load`.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 1}
+
+    def __init__(
+        self,
+        world: World | StrPath | Mapping[str, Any],
+        *,
+        reward: Callable[[Episode, Observation], float] | None = None,
+        until: Callable[[Episode, Observation], bool] | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        if render_mode not in (None, "ansi"):
+            raise InputError(f"unknown render_mode {render_mode!r}. The only one is 'ansi'.")
+        own = {key: options.pop(key) for key in EPISODE_KEYS if key in options}
+        self._options = episode_options(own, "WorldEnv")
+        if isinstance(world, World):
+            for key in options:
+                raise InputError(
+                    f"WorldEnv: a world that is already loaded takes no {key!r}. "
+                    f"{suggest(key, EPISODE_KEYS)}"
+                )
+        self.world = world if isinstance(world, World) else World.load(world, **options)
+        self._owns_world = self.world is not world
+        self._reward, self._until = reward, until
+        self.render_mode = render_mode
+        self.observation_space = _AnyText()
+        self.action_space = _AnyText()
+        self._episode: Episode | None = None
+        self._steps_left: int | None = None
+        self._shown = ""
+
+    @property
+    def episode(self) -> Episode:
+        """The episode that the last `reset` started."""
+        if self._episode is None:
+            raise gymnasium.error.ResetNeeded("Call reset() first.")
+        return self._episode
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        """Start an episode. `options` holds keywords of `World.episode`, for this one alone."""
+        given = self._options | episode_options(options or {}, "reset(options=)")
+        super().reset(seed=seed)
+        seed = int(self.np_random.integers(2**31)) if seed is None else seed
+        # Counted here, so that `reward` can still peek into the episode after its last step.
+        limit = given.pop("max_turns", None)
+        episode = self.world.episode(seed, **given)
+        if self._episode is not None:
+            self._episode.close()
+        self._episode, self._steps_left = episode, None if limit is None else int(limit)
+        self._shown = episode.initial.text
+        return self._shown, {"seed": seed}
+
+    def step(self, action: Action) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        episode = self.episode
+        if episode.end_reason is not None:
+            raise EpisodeEndedError("The episode has ended. Call reset() to start another.")
+        # A policy may write any text, so one that is no action costs a step and raises nothing.
+        observation = refusal(episode, action) or episode.step(action)
+        self._shown = observation.text
+        if self._steps_left is not None:
+            self._steps_left -= 1
+        reward = 0.0 if self._reward is None else float(self._reward(episode, observation))
+        is_over = self._until is not None and bool(self._until(episode, observation))
+        terminated = is_over or episode.end_reason is not None
+        truncated = not terminated and self._steps_left == 0
+        if terminated or truncated:
+            episode.close()
+        # A vector environment keeps each key in one typed array, where None would become False.
+        facts = {key: getattr(observation, key) for key in ("source", "is_error", "confidence")}
+        info = {key: value for key, value in facts.items() if value is not None}
+        return observation.text, reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        """The last observation, if `render_mode` is `ansi`."""
+        return self._shown if self.render_mode == "ansi" else None
+
+    def close(self) -> None:
+        if self._episode is not None:
+            self._episode.close()
+        if self._owns_world:
+            self._owns_world = False
+            self.world.close()
+
+
+gymnasium.register("nextstate/World-v0", f"{__name__}:WorldEnv", nondeterministic=True)
