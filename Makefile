@@ -21,6 +21,7 @@ lint: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python benchmarks/state_speed.py
 	$(BIN)/python benchmarks/eval_speed.py
+	$(BIN)/python benchmarks/serving.py
 	$(BIN)/python benchmarks/steps.py
 
 corpus: .venv/.dev servers

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import nextstate
-from nextstate.cli import curate, evaluate, importing, init, play, proxy, record, stats
+from nextstate.cli import curate, evaluate, importing, init, mcp, play, proxy, record, serve, stats
 from nextstate.core.errors import InputError, NextstateError
 
 app = typer.Typer(
@@ -27,6 +27,8 @@ app.command()(record.record)
 app.command()(curate.curate)
 app.command()(stats.stats)
 app.add_typer(evaluate.app, name="eval")
+app.command()(serve.serve)
+app.command()(mcp.mcp)
 
 
 def _version(asked: bool) -> None:

@@ -10,9 +10,12 @@ import typer
 ModelFlags: TypeAlias = dict[str, Any]
 """The flags that were given, under the keys of a world file's `model` block."""
 
-_FLAGS: dict[str, tuple[type, str]] = {
+_FLAGS: dict[str, tuple[Any, str]] = {
     "model": (str, "A hub id, folder or .gguf file to run here, or a server's name for a model."),
-    "base_url": (str, "An OpenAI-compatible server. Its key comes from NEXTSTATE_API_KEY."),
+    "base_url": (
+        list[str],
+        "An OpenAI-compatible server; repeat it for several. The key is NEXTSTATE_API_KEY.",
+    ),
     "temperature": (float, "Sampling temperature."),
     "top_p": (float, "Nucleus sampling."),
     "top_k": (int, "Sample among this many tokens."),
@@ -58,6 +61,7 @@ def model_flags(command: Callable[..., None]) -> Callable[..., None]:
         for role in roles:
             values = {key: given.pop(_parameter(role, key)) for key in _FLAGS}
             values["name"] = values.pop("model")
+            values["base_url"] = ",".join(values["base_url"] or []) or None
             given[role] = {key: value for key, value in values.items() if value is not None}
         command(**given)
 

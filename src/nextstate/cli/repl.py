@@ -21,7 +21,7 @@ from nextstate.domains.terminal import PROMPT, last_line
 from nextstate.sim.episode import Episode
 from nextstate.sim.prompt import signature
 from nextstate.sim.state import Draft
-from nextstate.sim.world import World
+from nextstate.sim.world import World, spec_of
 
 _COMMANDS = {
     ":undo": "take back the last action",
@@ -43,7 +43,7 @@ def _plain(text: str, style: str = "") -> Text:
 class Repl:
     def __init__(self, world: World, episode: Episode, save: Path | None) -> None:
         self._world = world
-        self._domain = world._spec.domain
+        self._domain = spec_of(world).domain
         self._episode = episode
         self._save_path = save
         self._past: list[Episode] = []

@@ -22,7 +22,7 @@ from nextstate.eval.report import write_report
 from nextstate.eval.subjects import Subject
 from nextstate.eval.summary import FORMAT, read_results, summarise
 from nextstate.sim.episode import Episode
-from nextstate.sim.world import World
+from nextstate.sim.world import World, spec_of
 
 LONG_AGO = 3
 """A fact that was last shown this many turns before, or more, tests the model's memory."""
@@ -110,7 +110,7 @@ async def _answer(episode: Episode, turn: Turn) -> dict[str, Any]:
 def _rows(
     world: World, number: int, trajectory: Trajectory, chosen: list[int], journal: Journal
 ) -> Iterator[dict[str, Any]]:
-    domain, turns = world._spec.domain, trajectory.turns
+    domain, turns = spec_of(world).domain, trajectory.turns
     for index in chosen:
         turn, answer = turns[index], journal.get(f"{number}:{index}") or {}
         screen = turns[index - 1].observation if index else trajectory.context.initial_observation
@@ -140,7 +140,7 @@ def _rows(
 
 def _baselines(world: World, past: list[Turn], turn: Turn, screen: str) -> dict[str, Outcome]:
     """In a terminal each is given the prompt and the echoed command, which anyone could write."""
-    domain = world._spec.domain
+    domain = spec_of(world).domain
     call = domain.call(turn.action)
     candidates = [(t.action, t.observation) for t in reversed(past)]
     recorded = world._index.nearest(call, screen, 1)

@@ -12,7 +12,7 @@ from nextstate.core.trajectory import Trajectory, located_trajectories
 from nextstate.core.validation import located
 from nextstate.domains.registry import get_domain
 from nextstate.domains.tools import ToolDomain
-from nextstate.sim.world import World
+from nextstate.sim.world import World, spec_of
 
 SIMULATED = ("model", "state", "recording", "handler", "fault", "validation")
 
@@ -64,7 +64,7 @@ class Subject:
             yield number, prepared
 
     def _prepared(self, trajectory: Trajectory) -> Trajectory:
-        domain = self.world(trajectory.domain)._spec.domain
+        domain = spec_of(self.world(trajectory.domain)).domain
         turns = [t.model_copy(update={"action": domain.parse(t.action)}) for t in trajectory.turns]
         context = trajectory.context
         if (
@@ -85,7 +85,7 @@ class Subject:
         seen: dict[str, set[str]] = {}
         for _, trajectory in self.trajectories():
             if trajectory.domain not in seen:
-                examples = self.world(trajectory.domain)._spec.examples
+                examples = spec_of(self.world(trajectory.domain)).examples
                 seen[trajectory.domain] = {example.group or example.id for example in examples}
             if (group := trajectory.group or trajectory.id) in seen[trajectory.domain]:
                 raise InputError(
@@ -106,7 +106,7 @@ class Subject:
         """All that decides the predictions, besides the data."""
         settings: dict[str, Any] = {"model_only": self.model_only}
         for name, world in sorted(self.worlds.items()):
-            spec = world._spec
+            spec = spec_of(world)
             parts = [spec.context, spec.data, spec.examples, spec.template, spec.files, spec.state]
             parts += [sorted(spec.handlers), [tool.read_only for tool in spec.tools.values()]]
             settings[f"{name} world"] = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
@@ -116,7 +116,7 @@ class Subject:
     @property
     def concurrency(self) -> int:
         """An embedded model reads prompts one at a time, and keeps the cache of only a few."""
-        models = [world._spec.model for world in self.worlds.values()]
+        models = [spec_of(world).model for world in self.worlds.values()]
         return min((m.concurrency if m.base_url else 1 for m in models), default=1)
 
     def close(self) -> None:

@@ -28,6 +28,8 @@ class Request:
     """Holds a prefilled reply to this many whole lines, where the backend can."""
     temperature: float | None = None
     logprobs: bool = False
+    episode: str = ""
+    """Requests with the same one go to the same server. It has no bearing on the reply."""
 
 
 @dataclass(frozen=True, slots=True)

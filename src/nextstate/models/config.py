@@ -1,5 +1,6 @@
 """The `model` block of a world file."""
 
+import re
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -13,6 +14,10 @@ SMALL_MODEL_PARAMETERS = 3e9
 
 _AGENTWORLD = {"temperature": 0.6, "top_p": 0.95, "top_k": 20, "thinking": True, "guided": False}
 _AGENTWORLD_MAX_TOKENS = 32_768
+
+
+def _split(urls: str) -> list[str]:
+    return re.split(r",\s*(?=\w+://)", urls)
 
 
 class ModelConfig(Record):
@@ -33,19 +38,28 @@ class ModelConfig(Record):
     slots: int = Field(default=4, ge=1)
     drafts: bool = True
 
+    @field_validator("base_url", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
     @field_validator("base_url")
     @classmethod
-    def _is_http(cls, url: str | None) -> str | None:
-        if url is not None:
+    def _is_http(cls, urls: str | None) -> str | None:
+        for url in [] if urls is None else _split(urls):
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError(f"{url!r} is not a URL such as 'http://localhost:8000/v1'.")
-        return url
+        return urls
 
     @field_validator("confidence", mode="before")
     @classmethod
     def _yes_or_no(cls, value: object) -> object:
         return ("tokens" if value else "off") if isinstance(value, bool) else value
+
+    def per_server(self) -> list["ModelConfig"]:
+        """`base_url` can name several servers of the same model."""
+        return [self.model_copy(update={"base_url": url}) for url in _split(self.base_url or "")]
 
     @property
     def is_agentworld(self) -> bool:

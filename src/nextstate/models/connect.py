@@ -9,6 +9,7 @@ from nextstate.core.files import StrPath
 from nextstate.models.base import Model
 from nextstate.models.config import STARTER, ModelConfig
 from nextstate.models.embedded import EmbeddedModel
+from nextstate.models.pool import ModelPool
 from nextstate.models.replay import ReplayModel
 
 
@@ -28,7 +29,8 @@ def connect(
     if config.base_url is not None:
         from nextstate.models.remote import RemoteModel
 
-        model = RemoteModel(config, api_key=api_key)
+        servers = [RemoteModel(one, api_key=api_key) for one in config.per_server()]
+        model = servers[0] if len(servers) == 1 else ModelPool(servers)
     else:
         if config.name is None:
             _announce_starter()

@@ -60,6 +60,7 @@ class ReplayModel:
     async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Completion:
         # Unset fields are left out, so that a field added later changes no old call's key.
         asked = {k: v for k, v in asdict(request).items() if v or k == "seed"}
+        asked.pop("episode", None)
         call = self._calls.get(_key(asked))
         if call is None:
             call = await self._record(request, asked, on_delta)

@@ -2,16 +2,31 @@
 
 import copy
 import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+from pydantic import Field
+
 from nextstate.core import aio
 from nextstate.core.env import Observation
-from nextstate.core.errors import EpisodeEndedError
+from nextstate.core.errors import EpisodeEndedError, NextstateError
 from nextstate.core.trajectory import Action, Trajectory, Turn
+from nextstate.core.validation import Record, located, validate
 from nextstate.models.config import STARTER
+from nextstate.sim import tape as tapes
+from nextstate.sim.faults import Fault
 from nextstate.sim.simulator import Simulator
 from nextstate.sim.state import OnDraft, State
+
+
+class Overrides(Record):
+    seed: int | None = None
+    instruction: str | None = None
+    initial_state: str | None = None
+    task: str | None = None
+    faults: list[Fault] | None = None
+    max_turns: int | None = Field(default=None, ge=1)
 
 
 class Episode:
@@ -35,6 +50,19 @@ class Episode:
         return Observation(
             self._simulator.spec.context.initial_observation, False, "state", None, 1.0
         )
+
+    @property
+    def domain(self) -> str:
+        return self._simulator.spec.domain.name
+
+    @property
+    def seed(self) -> int:
+        return self._seed
+
+    @property
+    def screen(self) -> str:
+        """What the agent saw last: the newest observation, or the initial one."""
+        return self._state.turns[-1].observation if self._state.turns else self.initial.text
 
     @property
     def end_reason(self) -> str | None:
@@ -79,9 +107,19 @@ class Episode:
         """Add a turn that happened elsewhere, so that later steps are predicted from it."""
         self._state = self._simulator.observe(self._state, turn)
 
-    def fork(self) -> "Episode":
-        """An independent copy. It keeps the seed, so the same actions meet the same faults."""
-        return Episode(self._simulator, self._state, self._seed, self._max_turns)
+    def fork(
+        self, *, instruction: str | None = None, faults: Sequence[Mapping[str, Any]] | None = None
+    ) -> "Episode":
+        """An independent copy. It keeps the seed, so the same actions meet the same faults.
+
+        An instruction or faults that are given replace the episode's from here on.
+        """
+        simulator, state = self._simulator, self._state
+        if instruction is not None or faults is not None:
+            given = validate(Overrides, {"instruction": instruction, "faults": faults}, "fork()")
+            with located("fork()"):
+                simulator, state = simulator.steered(state, given.instruction, given.faults)
+        return Episode(simulator, state, self._seed, self._max_turns)
 
     def close(self) -> None:
         self._closed = True
@@ -118,3 +156,25 @@ class Episode:
         if self._max_turns is not None and len(state.turns) >= self._max_turns:
             return state.ended or "max_turns"
         return state.ended
+
+
+def state_of(episode: Episode) -> State:
+    """For nextstate's own use. A state's parts are not public."""
+    return episode._state
+
+
+async def redo(episode: Episode, turn: Turn, tape: tapes.Tape) -> None:
+    """Take a logged step again, with no model, handler or delay.
+
+    If the world has changed so that it comes out otherwise, the logged turn stands.
+    """
+    before = episode._state
+    try:
+        with tapes.loaded(tapes.playing, tape):
+            observation, state = await episode._advance(turn.action, None)
+    except NextstateError:
+        return episode.observe(turn)
+    if observation.text != turn.observation:
+        return episode.observe(turn)
+    episode._state = replace(state, turns=(*before.turns, turn))
+    return None

@@ -15,6 +15,7 @@ from nextstate.core.env import Observation
 from nextstate.core.jsonio import dumps, json_or
 from nextstate.core.validation import Record
 from nextstate.domains.base import Call, Domain
+from nextstate.sim import tape as tapes
 from nextstate.sim.state import Pages, Step
 
 Kind = Literal[
@@ -116,7 +117,7 @@ class Injector:
                 strikes += 1
                 struck = struck if fault.kind == "latency" and struck else fault
                 delay = 1.0 if fault.seconds is None and fault.kind == "latency" else fault.seconds
-                if delay:
+                if delay and tapes.playing.get() is None:
                     await asyncio.sleep(delay)
             counts[index] = calls, strikes
         step.update(fault_counts=tuple(counts))

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any
 
 from nextstate.core import aio
@@ -11,6 +12,7 @@ from nextstate.core.errors import HandlerError, ToolError
 from nextstate.core.jsonio import dumps, json_or
 from nextstate.domains.base import Domain
 from nextstate.domains.toolbox import Toolbox
+from nextstate.sim import tape as tapes
 from nextstate.sim.state import Step
 
 Handler = Callable[[dict[str, Any], dict[str, Any]], Any]
@@ -23,10 +25,19 @@ class Handlers:
         self._tools = tools
 
     async def respond(self, step: Step) -> Observation | None:
-        name = step.call.name
-        handler = self._handlers.get(name)
-        if handler is None:
+        if (tape := tapes.playing.get()) is not None:
+            step.update(data=reduce(tapes.edited, tape.edits, step.state.data))
+            return tape.handled
+        if (handler := self._handlers.get(step.call.name)) is None:
             return None
+        before = step.state.data
+        observation = await self._run(handler, step)
+        if (tape := tapes.recording.get()) is not None:
+            tape.handled, tape.edits = observation, [*tapes.edits(before, step.state.data)]
+        return observation
+
+    async def _run(self, handler: Handler, step: Step) -> Observation:
+        name = step.call.name
         arguments, data = _copy([dict(step.call.arguments), step.state.data])
         try:
             if inspect.iscoroutinefunction(handler):

@@ -128,6 +128,7 @@ class Predictor:
             request = Request(
                 [],
                 seed=_seed(step, attempt),
+                episode=step.state.lineage,
                 prefill=CompactLayout.marker + defuse(opening) if info.guided else None,
                 schema=question.schema,
                 max_lines=max_lines,

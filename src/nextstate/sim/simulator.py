@@ -1,5 +1,7 @@
 """One step: from a state and an action to an observation and the next state."""
 
+import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 
 from nextstate.core.env import Observation, make_turn
@@ -23,6 +25,7 @@ from nextstate.sim.records import Records, describe_data
 from nextstate.sim.retrieval import ExampleIndex
 from nextstate.sim.spec import Spec
 from nextstate.sim.state import OnDraft, Past, Responder, State, Step
+from nextstate.sim.tape import TapedModel
 from nextstate.sim.window import clip
 
 _MAX_FILES_CHARS = 8000
@@ -33,13 +36,14 @@ class Simulator:
         self, spec: Spec, model: Model, index: ExampleIndex, recordings: Recordings
     ) -> None:
         self.spec = spec
+        self._parts = model, index, recordings
         domain, records = spec.domain, describe_data(spec.data)
         facts = filter(None, [spec.context.initial_state, records, _describe_files(spec)])
         context = spec.context.model_copy(update={"initial_state": "\n\n".join(facts)})
         demonstrations = () if index else domain.demonstrations
         prompter = Prompter(domain, context, spec.template, demonstrations)
         self._faults = Injector(domain, spec.faults)
-        self._predictor = Predictor(model, domain, prompter, spec.tools, index)
+        self._predictor = Predictor(TapedModel(model), domain, prompter, spec.tools, index)
         self._responders: list[Responder] = [
             Handlers(domain, spec.handlers, spec.tools),
             Records(spec.data, in_system_prompt=bool(records)),
@@ -62,7 +66,22 @@ class Simulator:
         return open_session(spec.context, spec.files, mirror) if has_shell else None
 
     def start(self, session: Session | None) -> State:
-        return State(self.spec.context.initial_observation, self.spec.data, session=session)
+        screen = self.spec.context.initial_observation
+        return State(screen, self.spec.data, session=session, lineage=secrets.token_hex(8))
+
+    def steered(
+        self, state: State, instruction: str | None, faults: Sequence[Fault] | None
+    ) -> tuple["Simulator", State]:
+        """With another instruction or other faults. A fault that stays keeps its counts."""
+        spec = self.spec
+        if instruction is not None:
+            context = spec.context.model_copy(update={"instruction": instruction})
+            spec = replace(spec, context=context)
+        if faults is not None:
+            old = list(zip(spec.faults, state.fault_counts, strict=False))
+            counts = (next((n for was, n in old if was == fault), (0, 0)) for fault in faults)
+            spec, state = spec.with_faults(faults), replace(state, fault_counts=tuple(counts))
+        return Simulator(spec, *self._parts), state
 
     async def advance(
         self, state: State, action: object, seed: int, on_draft: OnDraft | None = None

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +85,11 @@ class Spec:
     handlers: Mapping[str, Handler]
     faults: Sequence[Fault]
     model: ModelConfig
+
+    def with_faults(self, faults: Sequence[Fault]) -> "Spec":
+        for fault in faults:
+            self.tools.check_pattern(fault.tool)
+        return replace(self, faults=faults)
 
 
 def load_spec(value: Any, folder: Path, locate: Locate) -> Spec:

@@ -84,6 +84,8 @@ class State:
     session: Session | None = None
     writes: tuple[Write, ...] = ()
     ended: str | None = None
+    lineage: str = ""
+    """Shared by an episode and its forks, whose prompts begin alike."""
 
 
 @dataclass(slots=True)

@@ -6,34 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field
-
 from nextstate.core.errors import InputError, suggest
 from nextstate.core.files import StrPath
 from nextstate.core.trajectory import Trajectory
-from nextstate.core.validation import Locate, Record, located, validate
+from nextstate.core.validation import Locate, located, validate
 from nextstate.core.yamlio import read_yaml
 from nextstate.domains.registry import BUILT_IN
 from nextstate.domains.toolbox import Toolbox, parse_tool
 from nextstate.models.config import ModelConfig
 from nextstate.models.connect import connect
-from nextstate.sim.episode import Episode
-from nextstate.sim.faults import Fault
+from nextstate.sim.episode import Episode, Overrides
 from nextstate.sim.recording import Recordings
 from nextstate.sim.retrieval import ExampleIndex
 from nextstate.sim.simulator import Simulator
 from nextstate.sim.spec import FORMAT, Spec, WorldFile, load_spec, read_files
 
 _BUILT_IN_FOLDER = Path(__file__).parent.parent / "worlds"
-
-
-class _Overrides(Record):
-    seed: int | None
-    instruction: str | None
-    initial_state: str | None
-    task: str | None
-    faults: list[Fault] | None
-    max_turns: int | None = Field(ge=1)
 
 
 class World:
@@ -116,14 +104,12 @@ class World:
         """
         words = {"instruction": instruction, "initial_state": initial_state, "task": task}
         given = {**words, "seed": seed, "faults": faults, "max_turns": max_turns}
-        checked = validate(_Overrides, given, "episode()")
+        checked = validate(Overrides, given, "episode()")
         context = {key: text for key, text in words.items() if text is not None}
         spec = replace(self._spec, context=self._spec.context.model_copy(update=context))
         with located("episode()"):
             if checked.faults is not None:
-                for fault in checked.faults:
-                    spec.tools.check_pattern(fault.tool)
-                spec = replace(spec, faults=checked.faults)
+                spec = spec.with_faults(checked.faults)
             if files is not None:
                 spec = replace(spec, files=read_files(files, Path(), spec.domain))
         if (seed := checked.seed) is None:
@@ -178,6 +164,11 @@ class World:
 
     def __repr__(self) -> str:
         return f"<World {self.name!r}, domain {self.domain!r}>"
+
+
+def spec_of(world: World) -> Spec:
+    """For nextstate's own use. A spec's parts are not public."""
+    return world._spec
 
 
 def _read(world: StrPath | Mapping[str, Any]) -> tuple[str, Any, Path, Locate]:

@@ -1,0 +1,58 @@
+"""`nextstate serve`."""
+
+import sys
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextstate.cli.options import ModelFlags, model_flags
+
+
+@model_flags
+def serve(
+    worlds: Annotated[
+        list[str] | None,
+        typer.Argument(help="World files or built-in names. [default: the seven built in]"),
+    ] = None,
+    *,
+    host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8765,
+    token: Annotated[
+        str | None, typer.Option(envvar="NEXTSTATE_TOKEN", help="What clients must send.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="A name that this server is reached by.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Keep episodes in this folder, across restarts.")
+    ] = None,
+    max_episodes: Annotated[int, typer.Option(min=1, help="Open at once.")] = 10_000,
+    idle: Annotated[
+        float, typer.Option(min=0, help="Delete an episode after these idle seconds; 0: never.")
+    ] = 3600,
+    record: Annotated[Path | None, typer.Option(help="Save model calls to this file.")] = None,
+    replay: Annotated[Path | None, typer.Option(help="Answer model calls from this file.")] = None,
+    model: ModelFlags,
+) -> None:
+    """Serve worlds over HTTP, MCP and OpenEnv, with a playground."""
+    from nextstate.domains.registry import BUILT_IN
+    from nextstate.serve.access import Access
+    from nextstate.serve.app import create_app, listen, server_for
+    from nextstate.serve.episodes import Episodes
+    from nextstate.sim.world import World
+
+    access = Access.for_address(host, token, allow_host or [])
+    with ExitStack() as stack:
+        loaded = [
+            stack.enter_context(World.load(world, record=record, replay=replay, **model))
+            for world in worlds or BUILT_IN
+        ]
+        episodes = stack.enter_context(closing(Episodes(loaded, data, max_episodes, idle)))
+        server = server_for(create_app(episodes, access))
+        listener = stack.enter_context(listen(host, port))
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        print(f"Serving {', '.join(episodes.worlds)} at {url}", file=sys.stderr, flush=True)
+        with suppress(KeyboardInterrupt):  # uvicorn raises it again, once it has stopped
+            server.run([listener])

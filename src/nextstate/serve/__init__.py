@@ -1,0 +1,1 @@
+"""Worlds behind HTTP, WebSocket and MCP."""

@@ -1,0 +1,141 @@
+"""One episode in a server: its steps are ordered, logged, and never taken twice."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from nextstate.core.env import Observation, make_turn
+from nextstate.core.errors import InputError, brief
+from nextstate.core.trajectory import Action, Trajectory
+from nextstate.serve.errors import ConflictError
+from nextstate.serve.log import Entry, Log
+from nextstate.serve.schemas import Fork, Start, Steer
+from nextstate.sim import tape as tapes
+from nextstate.sim.episode import Episode, redo, state_of
+from nextstate.sim.state import OnDraft
+from nextstate.sim.world import World, spec_of
+
+
+def begin(world: World, start: Start) -> Episode:
+    return world.episode(**start.model_dump(exclude={"world"}, exclude_none=True))
+
+
+class Hosted:
+    def __init__(self, id: str, world: World, log: Log, episode: Episode | None) -> None:
+        """With no episode, `restore` makes it from the log."""
+        self.id = id
+        self.world = world
+        self.used = time.monotonic()
+        self.holders = 0
+        self.log = log
+        self._episode = episode
+        self._before: Episode | None = None
+        self._keys: dict[str, int] = {}
+        self._lock = asyncio.Lock()
+
+    @property
+    def episode(self) -> Episode:
+        """To read and to peek. Steps go through `step`."""
+        assert self._episode is not None, "restore() comes first"
+        return self._episode
+
+    @property
+    def trajectory(self) -> Trajectory:
+        return self.episode.trajectory.model_copy(update={"id": self.id})
+
+    @property
+    def turns(self) -> int:
+        return len(state_of(self.episode).turns)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.holders) or self._lock.locked()
+
+    async def restore(self) -> None:
+        if self._episode is None:
+            async with self._lock:
+                if self._episode is None:
+                    steps = (entry for entry in self.log.entries() if entry.turn is not None)
+                    self._keys = {entry.key: n for n, entry in enumerate(steps) if entry.key}
+                    self._episode, _ = await self._replay(None)
+
+    async def step(
+        self, action: Action, key: str | None = None, on_draft: OnDraft | None = None
+    ) -> Observation:
+        async with self._lock:
+            try:
+                if key is not None and key in self._keys:
+                    return self._again(key, action)
+                # On a fork, so that a step which cannot be logged never happened.
+                after = self.episode.fork()
+                with tapes.loaded(tapes.recording, tapes.Tape()) as tape:
+                    observation = await after.astep(action, on_draft=on_draft)
+                turn = make_turn(state_of(after).turns[-1].action, observation)
+                self.log.add(Entry(turn=turn, tape=tape if tape != _BLANK else None, key=key))
+                if key is not None:
+                    self._keys[key] = self.turns
+                self._before, self._episode = self._episode, after
+                return observation
+            finally:
+                self.used = time.monotonic()
+
+    async def peek(self, action: Action) -> Observation:
+        """It sees every step that was sent before it, and holds up none that comes after."""
+        async with self._lock:
+            episode = self.episode
+        return await episode.apeek(action)
+
+    async def fork(self, fork: Fork, id: str, path: Path | None) -> "Hosted":
+        async with self._lock:
+            episode, entries = self.episode, None
+            if fork.turns is not None and fork.turns != self.turns:
+                self._check_turn(fork.turns, 0)
+                episode, entries = await self._replay(fork.turns)
+            branch = episode.fork(**fork.overrides())
+            log = self.log.copy(path, entries)
+        if fork.overrides():
+            log.add(Entry(steer=Steer(**fork.overrides())))
+        return Hosted(id, self.world, log, branch)
+
+    async def around(self, turn: int) -> tuple[Episode, Episode]:
+        """The episode just before a turn, counted from 1, and just after it."""
+        self._check_turn(turn, 1)
+        if turn == self.turns and self._before is not None:
+            return self._before, self.episode
+        return (await self._replay(turn - 1))[0], (await self._replay(turn))[0]
+
+    async def _replay(self, turns: int | None) -> tuple[Episode, int]:
+        """The episode after this many turns, and how many entries of the log that took."""
+        episode, count = begin(self.world, self.log.start), 0
+        for entry in self.log.entries():
+            if entry.steer is not None:
+                episode = episode.fork(**entry.steer.overrides())
+            elif len(state_of(episode).turns) == turns:
+                break
+            elif entry.turn is not None:
+                await redo(episode, entry.turn, entry.tape or tapes.Tape())
+                await asyncio.sleep(0)  # a long log must not hold up other episodes
+            count += 1
+        return episode, count
+
+    def _again(self, key: str, action: Action) -> Observation:
+        turn = state_of(self.episode).turns[self._keys[key]]
+        if spec_of(self.world).domain.parse(action) != turn.action:
+            raise ConflictError(f"The idempotency key {brief(key)} was used for another action.")
+        done = self._keys[key] + 1 == self.turns and self.episode.end_reason is not None
+        return Observation(
+            turn.observation,
+            turn.is_error,
+            turn.source,
+            turn.structured,
+            turn.confidence,
+            done,
+            turn.meta,
+        )
+
+    def _check_turn(self, turn: int, lowest: int) -> None:
+        if not lowest <= turn <= self.turns:
+            raise InputError(f"There is no turn {turn}: the episode has {self.turns}.")
+
+
+_BLANK = tapes.Tape()

@@ -1,0 +1,102 @@
+"""The bodies of requests and replies. A request holds plain values: never a path or a URL."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nextstate.core.validation import Record
+from nextstate.sim.faults import Fault
+
+
+class _Request(Record):
+    model_config = ConfigDict(strict=True)
+
+
+class Steer(_Request):
+    instruction: str | None = None
+    faults: list[Fault] | None = None
+
+    def overrides(self) -> dict[str, Any]:
+        return self.model_dump(include={"instruction", "faults"}, exclude_none=True)
+
+
+class Start(Steer):
+    world: str | None = Field(default=None, description="Optional where one world is served.")
+    seed: int | None = None
+    initial_state: str | None = None
+    files: dict[str, str] | None = Field(default=None, description="Contents by simulated path.")
+    task: str | None = None
+    max_turns: int | None = Field(default=None, ge=1)
+
+
+class Fork(Steer):
+    turns: int | None = Field(default=None, ge=0, description="Keep only this many turns.")
+
+
+class Peek(_Request):
+    action: str | dict[str, Any] | list[Any]
+
+
+class Act(Peek):
+    idempotency_key: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=255,
+        description="A step sent again with the same key gets the first one's reply.",
+    )
+
+
+class Created(BaseModel):
+    id: str
+
+
+class Started(Created):
+    observation: str
+
+
+class Observed(BaseModel):
+    observation: str
+    is_error: bool | None
+    source: str
+    confidence: float | None
+    structured: Any = None
+    done: bool = False
+    trimmed_turns: int = 0
+
+
+class FileChange(BaseModel):
+    path: str
+    change: str = Field(description="created, deleted, modified or mode")
+    before: str | None = Field(description="Null for a folder, and for binary or unknown content.")
+    after: str | None
+
+
+class Changes(BaseModel):
+    files: list[FileChange]
+    more: int
+
+
+class WorldCard(BaseModel):
+    name: str
+    domain: str
+    description: str
+    tools: list[dict[str, Any]]
+    instruction: str
+    task: str
+    faults: list[dict[str, Any]]
+    model: str | None
+    examples: list[Any] = Field(description="A few actions to try.")
+
+
+class Worlds(BaseModel):
+    worlds: list[WorldCard]
+    fault_kinds: list[str]
+
+
+class Problem(BaseModel):
+    type: str
+    message: str
+
+
+class Failure(BaseModel):
+    error: Problem

@@ -1,0 +1,54 @@
+"""What the server tells of its worlds, and of what a turn did to the files."""
+
+from itertools import chain
+
+from nextstate.core.jsonio import dumps
+from nextstate.models.config import STARTER
+from nextstate.serve.schemas import Changes, FileChange, WorldCard
+from nextstate.shell.filesystem import Entry, File
+from nextstate.sim.computer.changes import changes
+from nextstate.sim.episode import Episode, state_of
+from nextstate.sim.window import clip
+from nextstate.sim.world import World, spec_of
+
+MAX_FILES = 50
+MAX_FILE_CHARS = 100_000
+
+
+def world_card(world: World) -> WorldCard:
+    spec = spec_of(world)
+    recorded = (turn.action for example in spec.examples for turn in example.turns[:1])
+    actions = chain(recorded, (example.action for example in spec.domain.demonstrations))
+    usable = (a for a in actions if not spec.tools or spec.domain.call(a).name in spec.tools)
+    return WorldCard(
+        name=world.name,
+        domain=world.domain,
+        description=spec.context.description,
+        tools=world.tools,
+        instruction=spec.context.instruction,
+        task=spec.context.task,
+        faults=[fault.model_dump(exclude_unset=True) for fault in spec.faults],
+        model=spec.model.name or (None if spec.model.base_url else STARTER),
+        examples=list({dumps(action): action for action in usable}.values())[:5],
+    )
+
+
+def file_changes(before: Episode, after: Episode) -> Changes:
+    old, new = state_of(before).session, state_of(after).session
+    found = [*changes(old.machine.root, new.machine.root)] if old and new else []
+    files = [
+        FileChange(
+            path=change.path.encode("latin-1").decode(errors="replace"),
+            change=change.kind,
+            before=_text(change.before),
+            after=_text(change.after),
+        )
+        for change in found[:MAX_FILES]
+    ]
+    return Changes(files=files, more=len(found) - len(files))
+
+
+def _text(entry: Entry) -> str | None:
+    if not isinstance(entry, File) or entry.data is None or "\0" in entry.data:
+        return None
+    return clip(entry.data, MAX_FILE_CHARS).encode("latin-1").decode(errors="replace")

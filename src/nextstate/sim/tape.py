@@ -1,0 +1,97 @@
+"""What a step took from outside the simulator. With it, the step can be done again exactly.
+
+The shell and the faults follow from the seed. Only the model and the handlers do not.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from nextstate.core.env import Observation
+from nextstate.core.errors import ReplayMissError
+from nextstate.models.base import Completion, Model, ModelInfo, OnDelta, Request
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """One difference between two versions of an episode's `data`."""
+
+    path: tuple[str, ...]
+    value: Any = None
+    removed: bool = False
+
+
+@dataclass(slots=True)
+class Tape:
+    model: ModelInfo | None = None
+    completions: list[Completion] = field(default_factory=list)
+    handled: Observation | None = None
+    edits: list[Edit] = field(default_factory=list)
+
+
+recording: ContextVar[Tape | None] = ContextVar("recording", default=None)
+playing: ContextVar[Tape | None] = ContextVar("playing", default=None)
+
+
+@contextmanager
+def loaded(deck: ContextVar[Tape | None], tape: Tape) -> Iterator[Tape]:
+    token = deck.set(tape)
+    try:
+        yield tape
+    finally:
+        deck.reset(token)
+
+
+class TapedModel:
+    """A model that writes to the tape being recorded, and is silent while one plays."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    async def describe(self) -> ModelInfo:
+        if (tape := playing.get()) is not None:
+            if tape.model is None:
+                raise ReplayMissError("The step did not ask the model before.")
+            return tape.model
+        info = await self._model.describe()
+        if (tape := recording.get()) is not None:
+            tape.model = info
+        return info
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> Completion:
+        if (tape := playing.get()) is not None:
+            if not tape.completions:
+                raise ReplayMissError("The step asked the model less often before.")
+            return tape.completions.pop(0)
+        completion = await self._model.complete(request, on_delta)
+        if (tape := recording.get()) is not None:
+            tape.completions.append(completion)
+        return completion
+
+    def close(self) -> None:
+        self._model.close()
+
+
+def edits(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[Edit]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        yield from (Edit((*path, key), removed=True) for key in old.keys() - new.keys())
+        for key, value in new.items():
+            inner = (*path, key)
+            yield from edits(old[key], value, inner) if key in old else [Edit(inner, value)]
+    elif old != new or type(old) is not type(new):
+        yield Edit(path, new)
+
+
+def edited(data: dict[str, Any], edit: Edit, depth: int = 0) -> dict[str, Any]:
+    """A copy of `data` with the edit made. All that is off its path is shared."""
+    key, copy = edit.path[depth], dict(data)
+    if depth + 1 < len(edit.path):
+        inner = copy.get(key)
+        copy[key] = edited(inner if isinstance(inner, dict) else {}, edit, depth + 1)
+    elif edit.removed:
+        copy.pop(key, None)
+    else:
+        copy[key] = edit.value
+    return copy
