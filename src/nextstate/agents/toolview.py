@@ -16,7 +16,7 @@ from nextstate.domains.toolbox import Schema
 from nextstate.domains.tools import ToolDomain, tool
 from nextstate.sim.episode import Episode
 from nextstate.sim.window import clip
-from nextstate.sim.world import World
+from nextstate.sim.world import World, spec_of
 
 TakeStep = Callable[[Action], Awaitable[Observation]]
 
@@ -25,7 +25,7 @@ _domains: WeakKeyDictionary[Env, Domain] = WeakKeyDictionary()
 
 def tools_of(world: World) -> list[dict[str, Any]]:
     """A world's tools, in MCP's format. A terminal or a screen gets tools that operate it."""
-    domain = world._spec.domain
+    domain = spec_of(world).domain
     return world.tools if isinstance(domain, ToolDomain) else _controls(type(domain))
 
 
@@ -41,7 +41,7 @@ async def call_tool(
     domain = _domain_of(env)
     if isinstance(domain, ToolDomain):
         return await step({"name": name, "arguments": arguments})
-    schemas = _schemas(type(domain))
+    schemas = _schemas(isinstance(domain, Terminal))
     if name not in schemas:
         raise InputError(f"Unknown tool {brief(name)}. {suggest(name, schemas)}")
     if problem := schemas[name].problem(arguments):
@@ -62,7 +62,7 @@ def _controls(domain: type[Domain]) -> list[dict[str, Any]]:
 
 
 def _terminal_controls() -> list[dict[str, Any]]:
-    return [
+    bash, keys = [
         tool(
             "bash",
             "Type a command into a bash terminal and press Enter. Returns the screen: the command, "
@@ -81,6 +81,8 @@ def _terminal_controls() -> list[dict[str, Any]]:
             duration=("number?", "Seconds to wait before the screen is read."),
         ),
     ]
+    keys["inputSchema"]["properties"]["duration"]["minimum"] = 0
+    return [bash, keys]
 
 
 def _screen_controls(domain: type[Domain]) -> list[dict[str, Any]]:
@@ -99,8 +101,9 @@ def _screen_controls(domain: type[Domain]) -> list[dict[str, Any]]:
 
 
 @lru_cache
-def _schemas(domain: type[Domain]) -> dict[str, Schema]:
-    return {entry["name"]: Schema(entry["inputSchema"]) for entry in _controls(domain)}
+def _schemas(is_terminal: bool) -> dict[str, Schema]:
+    controls = _controls(Terminal if is_terminal else Domain)
+    return {entry["name"]: Schema(entry["inputSchema"]) for entry in controls}
 
 
 def _domain_of(env: Env) -> Domain:

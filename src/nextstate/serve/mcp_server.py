@@ -1,0 +1,110 @@
+"""An episode as an MCP server, whichever transport carries it."""
+
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import Server
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+
+import nextstate
+from nextstate.agents.toolview import TakeStep, call_tool, tools_of
+from nextstate.core.env import Observation
+from nextstate.core.errors import InputError, NextstateError
+from nextstate.core.jsonio import dumps, json_or
+from nextstate.core.trajectory import Action
+from nextstate.domains.toolbox import Schema
+from nextstate.sim.episode import Episode
+from nextstate.sim.world import World
+
+Context = ServerRequestContext[Any, Any]
+
+
+def mcp_server(world: World, episode: Episode, step: TakeStep) -> Server[Any]:
+    """A server whose tool calls are the episode's actions, each taken by `step`."""
+    tools = tools_of(world)
+
+    async def checked_step(action: Action) -> Observation:
+        try:
+            return await step(action)
+        except NextstateError as error:
+            code = types.INVALID_PARAMS if isinstance(error, InputError) else types.INTERNAL_ERROR
+            raise MCPError(code, _clean(str(error)), {"type": type(error).__name__}) from error
+
+    async def on_list(context: Context, _: object) -> types.ListToolsResult:
+        listed = _listed(tools, context.protocol_version)
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in listed])
+
+    async def on_call(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            observation = await call_tool(
+                episode, call.name, call.arguments or {}, step=checked_step
+            )
+        except InputError as error:  # the agent's own mistake, which it can mend
+            observation = Observation(str(error), True, "validation", confidence=1.0)
+        listed = _listed([t for t in tools if t["name"] == call.name], context.protocol_version)
+        return tool_result(observation, listed[0].get("outputSchema") if listed else None)
+
+    async def keep_every_field(ctx: Context, call_next: CallNext) -> HandlerResult:
+        """The SDK drops a tool's fields that the protocol's version does not name."""
+        result = await call_next(ctx)
+        if ctx.method == "tools/list" and isinstance(result, dict):
+            return {**result, "tools": _listed(tools, ctx.protocol_version)}
+        return result
+
+    server: Server[Any] = Server(
+        world.name,
+        version=nextstate.__version__,
+        # A terminal or a screen moves on, so its first observation would mislead a later client.
+        instructions=_clean(episode.initial.text) or None if world.tools else None,
+        on_list_tools=on_list,
+        on_call_tool=on_call,
+    )
+    server.middleware.append(keep_every_field)
+    return server
+
+
+def tool_result(observation: Observation, schema: dict[str, Any] | None) -> types.CallToolResult:
+    """An observation as a tool's result. It satisfies the output schema, or else is an error."""
+    text, is_error = _clean(observation.text), bool(observation.is_error)
+    value = json_or(_clean(dumps(observation.structured)))
+    structured = [value] if isinstance(value, dict) and schema is None else []
+    if schema is not None and not is_error:
+        structured = _satisfying(schema, value, text)
+        is_error = not structured
+    meta = {"nextstate/source": observation.source, "nextstate/confidence": observation.confidence}
+    return types.CallToolResult.model_validate(
+        {
+            "content": [{"type": "text", "text": text}],
+            "isError": is_error,
+            "_meta": meta | ({"nextstate/done": True} if observation.done else {}),
+            **({"structuredContent": structured[0]} if structured else {}),
+        }
+    )
+
+
+def _satisfying(schema: dict[str, Any], structured: Any, text: str) -> list[Any]:
+    """The readings of a result that satisfy its schema, best first."""
+    readings = [structured, json_or(text)]
+    if len(required := schema.get("required", ())) == 1:
+        readings.append({required[0]: text})  # how servers wrap a result that is only text
+    problem = Schema(schema).problem
+    return [value for value in readings if value is not None and problem(value) is None]
+
+
+def _listed(tools: list[dict[str, Any]], version: str) -> list[dict[str, Any]]:
+    """The tools unchanged, but for what would make a client refuse the whole list."""
+    listed = []
+    for tool in tools:
+        tool = {key: value for key, value in tool.items() if value is not None}
+        tool["inputSchema"] = {**tool.get("inputSchema", {}), "type": "object"}
+        is_object = tool.get("outputSchema", {}).get("type") == "object"
+        if version in HANDSHAKE_PROTOCOL_VERSIONS and not is_object:
+            tool.pop("outputSchema", None)
+        listed.append(tool)
+    return listed
+
+
+def _clean(text: str) -> str:
+    """Half a surrogate pair has no UTF-8 form, and would break the connection."""
+    return text.encode("utf-8", "replace").decode()
