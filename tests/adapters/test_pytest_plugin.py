@@ -107,6 +107,12 @@ def test_a_failure_shows_the_trajectory(run, live):
     result.stdout.fnmatch_lines(["*nextstate episode 1, seed 0*", "1. *lamp*  [[]model]", "   []"])
 
 
+def test_a_fork_is_watched_too(run):
+    source = search().replace(".episode()", ".episode().fork(faults=[])")
+    result = run("--nextstate-mode=replay", test_it=source)
+    result.stdout.fnmatch_lines(["*the error was caught*", "*nextstate episode 2*"])
+
+
 def test_a_wrong_setting(run):
     result = run("--nextstate-set=temprature=0", test_it=search())
     result.stdout.fnmatch_lines(["*unknown setting 'temprature'. Did you mean 'temperature'?"])

@@ -105,8 +105,8 @@ class _WatchedEpisode(Episode):
         self._run, self._path = run, path
         run.episodes.append(self)
 
-    def fork(self) -> Episode:
-        return _WatchedEpisode(super().fork(), self._run, self._path)
+    def fork(self, **options: Any) -> Episode:
+        return _WatchedEpisode(super().fork(**options), self._run, self._path)
 
     async def _advance(self, action: Action, on_draft: OnDraft | None) -> tuple[Observation, State]:
         try:
