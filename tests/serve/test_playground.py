@@ -146,13 +146,15 @@ def test_an_outage_is_an_error_and_keeps_the_action(visit, load, server):
     expect(page.get_by_label("Command")).to_have_value("")
 
     gate = threading.Event()
-    server.says(lambda _: gate.wait(30) and "late")
+    server.says(lambda _: gate.wait(10) and "late")
     page.get_by_label("Command").fill("gcc -v")
     page.keyboard.press("Enter")
     press(page, "Stop")
-    gate.set()
     expect(page.get_by_label("Command")).to_have_value("gcc -v")
     expect(page.get_by_role("alert")).to_be_hidden()
+    press(page, "New branch")  # it would wait for a step that was still running
+    assert len(download(page).turns) == 1
+    gate.set()
 
     page.route("**/stream", lambda route: route.fulfill(body='{"draft": "Pyth"}\n'))
     send(page, "gcc -v")

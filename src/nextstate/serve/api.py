@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
 
 from nextstate.core.env import Observation
 from nextstate.core.errors import InputError, NextstateError
@@ -49,13 +50,13 @@ def router(episodes: Episodes) -> APIRouter:
         with episodes.held(hosted):
             return json_response((await hosted.peek(body.action)).to_dict())
 
-    lines = {200: {"content": {_LINES: {}}}}
+    lines: dict[int | str, Any] = {200: {"content": {_LINES: {}}}}
 
     @api.post(f"{_EPISODE}/stream", **_takes(schemas.Act), response_class=Response, responses=lines)
     async def stream(id: str, request: Request) -> Response:
         """A step as JSON lines: each `draft` so far, then the observation or an `error`."""
         events = _events(await episodes.get(id), await _act(request))
-        first = await anext(events)  # an error before any draft keeps its own status
+        first = await _first(events, request)  # an error before any draft keeps its own status
         return StreamingResponse(_encoded(first, events), media_type=_LINES)
 
     @api.post("/v1/episodes", **_takes(schemas.Start, schemas.Started))
@@ -142,6 +143,20 @@ async def _events(hosted: Hosted, act: schemas.Act) -> AsyncIterator[dict[str, A
         yield {"done": False, "structured": None, **observation.to_dict(), "meta": observation.meta}
     finally:
         step.cancel()
+
+
+async def _first(events: AsyncIterator[dict[str, Any]], request: Request) -> dict[str, Any]:
+    """The first event, unless the reader leaves before it. No response watches for that yet."""
+    first = asyncio.ensure_future(anext(events))
+    left = asyncio.ensure_future(request.receive())
+    left.add_done_callback(lambda _: first.cancel())
+    try:
+        await asyncio.wait([first])
+    finally:
+        left.cancel()
+    if first.cancelled():
+        raise ClientDisconnect
+    return first.result()
 
 
 async def _encoded(
