@@ -8,6 +8,7 @@ It needs Playwright, and Chromium on the PATH. Further arguments go to `nextstat
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 
 from playwright.sync_api import Page, expect, sync_playwright
 
@@ -39,21 +40,27 @@ def play(page: Page) -> None:
     expect(page.locator(".turn .badge")).to_contain_text(["computed", "guessed", "injected"])
 
 
+def address(log: Iterable[str]) -> str:
+    for line in log:
+        print(line, end="", file=sys.stderr)
+        if line.startswith("Serving"):
+            return line.split()[-1]
+    sys.exit(1)
+
+
 def main(path: str, *flags: str) -> None:
     serve = ["serve", "terminal", "--port", "0", "--confidence", "tokens", *flags]
     command = [sys.executable, "-m", "nextstate", *serve]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            said = server.stderr.readline()
-            if not said.startswith("Serving"):
-                sys.exit(said + server.stderr.read())
+            url = address(server.stderr)
             with sync_playwright() as playwright:
                 quiet = ["--disable-background-networking", "--disable-component-update"]
                 chromium = shutil.which("chromium")
                 browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
                 size = {"width": 1120, "height": 800}
-                page = browser.new_page(viewport=size, device_scale_factor=1.5)
-                page.goto(said.split()[-1])
+                page = browser.new_page(viewport=size)
+                page.goto(url)
                 play(page)
                 page.mouse.move(0, 0)
                 page.screenshot(path=path)
