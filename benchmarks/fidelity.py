@@ -15,12 +15,14 @@ from pathlib import Path
 import nextstate
 from nextstate.cli.progress import progress
 from nextstate.cli.tables import figure
+from nextstate.domains.registry import BUILT_IN
 from nextstate.eval.fidelity import evaluate
 from nextstate.eval.subjects import Subject
 
 
-def split(data, folder):
-    trajectories, groups = list(nextstate.read_trajectories(data)), defaultdict(set)
+def split(data, folder, domains):
+    trajectories = [t for t in nextstate.read_trajectories(data) if t.domain in domains]
+    groups = defaultdict(set)
     for trajectory in trajectories:
         groups[trajectory.domain].add(trajectory.group)
     held_out = {group for names in groups.values() for group in sorted(names)[::5]}
@@ -34,9 +36,10 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/fidelity"))
     parser.add_argument("--limit", type=int, default=50, help="Turns of each domain.")
+    parser.add_argument("--domains", nargs="+", default=list(BUILT_IN))
     parser.add_argument("--model")
     args = parser.parse_args()
-    split(args.data, args.out)
+    split(args.data, args.out, args.domains)
     # Where both arms send the model the same prompt, they share its one reply.
     model = {"model": args.model, "record": args.out / "calls.jsonl"}
     files, arms = (args.out / "test.jsonl", (), [args.out / "examples.jsonl"]), {}

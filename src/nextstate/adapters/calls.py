@@ -12,16 +12,16 @@ from nextstate.domains.tools import ToolDomain
 
 def tools_in(env: Env) -> list[dict[str, Any]]:
     """`tools_of`, for an environment, which may be a real one with no world behind it."""
-    domain = toolview._domain_of(env)
+    domain = toolview.domain_of(env)
     if isinstance(domain, ToolDomain):
         return env.trajectory.context.tools
-    return toolview._controls(type(domain))
+    return toolview.controls(type(domain))
 
 
 def refusal(env: Env, action: Action) -> Observation | None:
     """What to tell an agent that wrote something that is no action at all."""
     try:
-        toolview._domain_of(env).parse(copy_action(action))
+        toolview.domain_of(env).parse(copy_action(action))
     except InputError as error:
         return _refused(error)
     return None

@@ -14,7 +14,7 @@ from nextstate.domains.registry import get_domain
 from nextstate.domains.terminal import Terminal
 from nextstate.domains.toolbox import Schema
 from nextstate.domains.tools import ToolDomain, tool
-from nextstate.sim.episode import Episode
+from nextstate.sim.episode import Episode, simulator_of
 from nextstate.sim.window import clip
 from nextstate.sim.world import World, spec_of
 
@@ -26,7 +26,7 @@ _domains: WeakKeyDictionary[Env, Domain] = WeakKeyDictionary()
 def tools_of(world: World) -> list[dict[str, Any]]:
     """A world's tools, in MCP's format. A terminal or a screen gets tools that operate it."""
     domain = spec_of(world).domain
-    return world.tools if isinstance(domain, ToolDomain) else _controls(type(domain))
+    return world.tools if isinstance(domain, ToolDomain) else controls(type(domain))
 
 
 async def call_tool(
@@ -38,7 +38,7 @@ async def call_tool(
     Elsewhere it is no action at all, and raises `InputError`. `read_screen` takes no turn.
     """
     step = step or env.astep
-    domain = _domain_of(env)
+    domain = domain_of(env)
     if isinstance(domain, ToolDomain):
         return await step({"name": name, "arguments": arguments})
     schemas = _schemas(isinstance(domain, Terminal))
@@ -54,7 +54,7 @@ async def call_tool(
     return await step(arguments["command" if name == "bash" else "action"])
 
 
-def _controls(domain: type[Domain]) -> list[dict[str, Any]]:
+def controls(domain: type[Domain]) -> list[dict[str, Any]]:
     tools = _terminal_controls() if issubclass(domain, Terminal) else _screen_controls(domain)
     for entry in tools:
         entry["inputSchema"]["additionalProperties"] = False
@@ -102,13 +102,13 @@ def _screen_controls(domain: type[Domain]) -> list[dict[str, Any]]:
 
 @lru_cache
 def _schemas(is_terminal: bool) -> dict[str, Schema]:
-    controls = _controls(Terminal if is_terminal else Domain)
-    return {entry["name"]: Schema(entry["inputSchema"]) for entry in controls}
+    tools = controls(Terminal if is_terminal else Domain)
+    return {entry["name"]: Schema(entry["inputSchema"]) for entry in tools}
 
 
-def _domain_of(env: Env) -> Domain:
+def domain_of(env: Env) -> Domain:
     if isinstance(env, Episode):  # a world file's own domain class is in no registry
-        return env._simulator.spec.domain
+        return simulator_of(env).spec.domain
     with suppress(KeyError, TypeError):  # TypeError: an env that cannot be a weak key
         return _domains[env]
     domain = get_domain(env.trajectory.domain)

@@ -42,6 +42,9 @@ def run(
     world: Worlds = None,
     examples: Examples = None,
     model_only: ModelOnly = False,
+    trained_on: Annotated[
+        list[Path] | None, typer.Option(help="The model's training data, for the nearest baseline.")
+    ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Random turns of each domain.")] = None,
     seed: int = 0,
     json: Json = False,
@@ -51,7 +54,8 @@ def run(
     from nextstate.eval.fidelity import evaluate
     from nextstate.eval.subjects import Subject
 
-    with closing(Subject(data, world or (), examples or (), model_only, model)) as subject:
+    subject = Subject(data, world or (), examples or (), model_only, model, trained_on or ())
+    with closing(subject):
         summary = evaluate(subject, out, partial(progress, "Predicting"), limit, seed)
     if json:
         print_json(summary)
@@ -77,6 +81,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
     checks = summary["checks"].items()
     rows = ([n.replace("_", " "), c["turns"], figure(c["mean"], c["interval"])] for n, c in checks)
     print_table([["check", "turns", "score"], *rows])
+    if (ranking := summary["confidence_auroc"])["mean"] is not None:
+        print(f"AUROC of confidence: {figure(ranking['mean'], ranking['interval'])}")
 
 
 @app.command()

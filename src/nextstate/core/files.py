@@ -74,6 +74,18 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `path`, which must not exist, if the block succeeds."""
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """Write a file whole or not at all; a name ending in `.gz` is compressed, reproducibly."""
     with replacing(path) as scratch, scratch.open("wb") as raw:

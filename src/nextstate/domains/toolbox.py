@@ -21,6 +21,16 @@ class Schema:
         kind = jsonschema.validators.validator_for(value, jsonschema.Draft202012Validator)
         self._validator = kind(value, registry=referencing.Registry())
 
+    @property
+    def text_key(self) -> str | None:
+        """The key, if this is the wrapper that MCP's SDKs put around a result of plain text."""
+        properties = self.value.get("properties") or {}
+        for key in properties.keys() & {"content", "result"} if len(properties) == 1 else ():
+            rules = properties[key] if isinstance(properties[key], dict) else {}
+            if rules.keys() <= {"type", "title", "description"} and rules.get("type") == "string":
+                return key
+        return None
+
     def check_itself(self, what: str) -> None:
         try:
             self._validator.check_schema(self.value)

@@ -22,7 +22,8 @@ from nextstate.eval.report import write_report
 from nextstate.eval.subjects import Subject
 from nextstate.eval.summary import FORMAT, read_results, summarise
 from nextstate.sim.episode import Episode
-from nextstate.sim.world import World, spec_of
+from nextstate.sim.retrieval import ExampleIndex
+from nextstate.sim.world import spec_of
 
 LONG_AGO = 3
 """A fact that was last shown this many turns before, or more, tests the model's memory."""
@@ -47,8 +48,7 @@ def evaluate(
             aio.run(aio.on_shared_loop(workers.each(wanted, predict, subject.concurrency)))
         with atomic_write(out / "results.jsonl") as file:
             for number, trajectory in subject.trajectories():
-                world = subject.world(trajectory.domain)
-                for row in _rows(world, number, trajectory, chosen.get(number, []), journal):
+                for row in _rows(subject, number, trajectory, chosen.get(number, []), journal):
                     file.write(encode_line(row))
     summary = {"format": FORMAT, **summarise(read_results(out)), "settings": settings}
     with atomic_write(out / "summary.json") as file:
@@ -108,9 +108,10 @@ async def _answer(episode: Episode, turn: Turn) -> dict[str, Any]:
 
 
 def _rows(
-    world: World, number: int, trajectory: Trajectory, chosen: list[int], journal: Journal
+    subject: Subject, number: int, trajectory: Trajectory, chosen: list[int], journal: Journal
 ) -> Iterator[dict[str, Any]]:
-    domain, turns = spec_of(world).domain, trajectory.turns
+    domain, turns = spec_of(subject.world(trajectory.domain)).domain, trajectory.turns
+    recorded = subject.recorded(trajectory.domain)
     for index in chosen:
         turn, answer = turns[index], journal.get(f"{number}:{index}") or {}
         screen = turns[index - 1].observation if index else trajectory.context.initial_observation
@@ -118,7 +119,7 @@ def _rows(
         guess = None
         if answer["predicted"] is not None:
             guess = Outcome(answer["predicted"], answer["predicted_error"])
-        baselines = _baselines(world, turns[:index], turn, screen)
+        baselines = _baselines(domain, recorded, turns[:index], turn, screen)
         yield {
             "key": f"{number}:{index}",
             "trajectory": trajectory.id,
@@ -133,18 +134,21 @@ def _rows(
             "instructed": bool(trajectory.context.instruction),
             "recalled": _is_recalled(domain, turns[:index], turn),
             **answer,
-            "metrics": measure(domain, guess, real, screen),
-            "baselines": {name: measure(domain, b, real, screen) for name, b in baselines.items()},
+            "metrics": measure(domain, guess, real, screen, turn.action),
+            "baselines": {
+                name: measure(domain, b, real, screen, turn.action) for name, b in baselines.items()
+            },
         }
 
 
-def _baselines(world: World, past: list[Turn], turn: Turn, screen: str) -> dict[str, Outcome]:
+def _baselines(
+    domain: Domain, recorded: ExampleIndex, past: list[Turn], turn: Turn, screen: str
+) -> dict[str, Outcome]:
     """In a terminal each is given the prompt and the echoed command, which anyone could write."""
-    domain = spec_of(world).domain
     call = domain.call(turn.action)
     candidates = [(t.action, t.observation) for t in reversed(past)]
-    recorded = world._index.nearest(call, screen, 1)
-    candidates += [(r.example.action, r.example.observation) for r in recorded]
+    examples = (found.example for found in recorded.nearest(call, screen, 1))
+    candidates += [(example.action, example.observation) for example in examples]
     nearest = max(
         candidates,
         key=lambda c: (

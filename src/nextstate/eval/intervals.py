@@ -1,7 +1,7 @@
 """Intervals by resampling whole trajectories: turns of one trajectory are not independent."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,30 @@ class Sample:
 
     def to_dict(self) -> dict[str, Any]:
         return {"mean": self.mean, "interval": self.interval(), "turns": self.count}
+
+
+def auroc(answers: Sequence[tuple[Hashable, float, bool]], seed: int = 0) -> dict[str, Any]:
+    """The chance that a right answer has more confidence than a wrong one. Ties count half.
+
+    Each answer is its cluster, its confidence and whether it is right.
+    """
+    if len({right for _, _, right in answers}) < 2:
+        return {"mean": None, "interval": None, "turns": len(answers)}
+    numbers: dict[Hashable, int] = {}
+    clusters = np.array([numbers.setdefault(answer[0], len(numbers)) for answer in answers])
+    ranks = np.unique([answer[1] for answer in answers], return_inverse=True)[1]
+    is_right = np.array([answer[2] for answer in answers])
+
+    def area(weights: NDArray[Any]) -> float:
+        right, wrong = (np.bincount(ranks, weights * side) for side in (is_right, ~is_right))
+        pairs = right.sum() * wrong.sum()
+        return float(right @ (wrong.cumsum() - wrong / 2) / pairs) if pairs else np.nan
+
+    rng, size = np.random.default_rng(seed), len(numbers)
+    counts = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
+    areas = np.array([area(count[clusters]) for count in counts])
+    interval = central(areas[~np.isnan(areas)]) if size > 1 else None
+    return {"mean": area(np.ones(len(answers))), "interval": interval, "turns": len(answers)}
 
 
 def central(means: NDArray[np.float64]) -> list[float]:

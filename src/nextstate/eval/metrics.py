@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from rapidfuzz.distance import Indel
+
 from nextstate.core.jsonio import dumps, json_or
+from nextstate.core.trajectory import Action
 from nextstate.domains.base import Domain
 from nextstate.domains.screens import ScreenDomain
 
@@ -20,6 +23,7 @@ NAMES = {
     "json_shape": "JSON shape",
     "json_values": "JSON values",
     "screen_change": "Screen change",
+    "similarity": "Similarity",
 }
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _RUN_TIME = re.compile(
@@ -48,7 +52,7 @@ def masked(text: str) -> str:
 
 
 def measure(
-    domain: Domain, predicted: Outcome | None, real: Outcome, screen: str = ""
+    domain: Domain, predicted: Outcome | None, real: Outcome, screen: str = "", action: Action = ""
 ) -> dict[str, float | None]:
     """`predicted` is None if the simulator failed, which scores 0 wherever a metric applies."""
     text = "" if predicted is None else predicted.text
@@ -66,9 +70,20 @@ def measure(
     if isinstance(domain, ScreenDomain) and (changes := _changes(screen, real.text)):
         # A blank screen "removes" every node, which foresees nothing.
         scores["screen_change"] = _f1(_changes(screen, text), changes) if text.strip() else 0.0
+    if isinstance(domain, ScreenDomain):
+        scores["similarity"] = scores["screen_change"] or scores["masked_match"]
+    else:
+        outputs = (masked(domain.unframe(whole, action, screen)) for whole in (text, real.text))
+        scores["similarity"] = _similarity(*outputs)
     if predicted is None:
         return {name: None if score is None else 0.0 for name, score in scores.items()}
     return scores
+
+
+def _similarity(predicted: str, real: str) -> float:
+    """The share of both texts' words that they have in common, in order."""
+    guessed, words = re.findall(r"\w+", predicted), re.findall(r"\w+", real)
+    return Indel.normalized_similarity(guessed, words) if words else float(predicted == real)
 
 
 def _shape(value: Any) -> frozenset[str]:

@@ -12,6 +12,8 @@ from nextstate.core.trajectory import Trajectory, located_trajectories
 from nextstate.core.validation import located
 from nextstate.domains.registry import get_domain
 from nextstate.domains.tools import ToolDomain
+from nextstate.sim.retrieval import ExampleIndex
+from nextstate.sim.spec import read_examples
 from nextstate.sim.world import World, spec_of
 
 SIMULATED = ("model", "state", "recording", "handler", "fault", "validation")
@@ -25,10 +27,13 @@ class Subject:
     model_only: bool = False
     model: Mapping[str, Any] = field(default_factory=dict)
     """Keywords for `World.load`."""
+    trained_on: Sequence[Path] = ()
+    """What the model learned from. It is never shown these, but the nearest baseline is."""
 
     def __post_init__(self) -> None:
         self.worlds: dict[str, World] = {}
         self._described: set[str] = set()
+        self._recorded: dict[str, tuple[ExampleIndex, set[str]]] = {}
         for name in self.world_files:
             world = self._load(name)
             if self.worlds.setdefault(world.domain, world) is not world:
@@ -55,6 +60,20 @@ class Subject:
             files = [str(path) for path, domains in pairs if domain in domains]
             self.worlds[domain] = self._load({"domain": domain, "examples": files})
         return self.worlds[domain]
+
+    def recorded(self, domain: str) -> ExampleIndex:
+        return self._known(domain)[0]
+
+    def _known(self, domain: str) -> tuple[ExampleIndex, set[str]]:
+        """The world's examples and the training data, and their groups."""
+        if domain not in self._recorded:
+            spec = spec_of(self.world(domain))
+            known = [*spec.examples]
+            for path in self.trained_on:
+                known += read_examples(path, spec.domain, required=False)
+            groups = {trajectory.group or trajectory.id for trajectory in known}
+            self._recorded[domain] = ExampleIndex(spec.domain, known), groups
+        return self._recorded[domain]
 
     def trajectories(self) -> Iterator[tuple[int, Trajectory]]:
         """The data, numbered, with actions in their stored form and every called tool defined."""
@@ -85,12 +104,12 @@ class Subject:
         seen: dict[str, set[str]] = {}
         for _, trajectory in self.trajectories():
             if trajectory.domain not in seen:
-                examples = spec_of(self.world(trajectory.domain)).examples
-                seen[trajectory.domain] = {example.group or example.id for example in examples}
+                seen[trajectory.domain] = self._known(trajectory.domain)[1]
             if (group := trajectory.group or trajectory.id) in seen[trajectory.domain]:
                 raise InputError(
-                    f"{self.data}: the group {group!r} is also among the world's examples, so its "
-                    "score would mean nothing. Split by group, as `nextstate curate` does."
+                    f"{self.data}: the group {group!r} is also among the world's examples or the "
+                    "training data, so its score would mean nothing. "
+                    "Split by group, as `nextstate curate` does."
                 )
             digest.update(dumps(trajectory.to_dict()).encode(errors="replace"))
             real = [n for n, turn in enumerate(trajectory.turns) if turn.source not in SIMULATED]

@@ -9,7 +9,7 @@ from typing import Any
 from nextstate.core.errors import InputError
 from nextstate.core.jsonio import read_json, read_jsonl
 from nextstate.core.validation import check_format
-from nextstate.eval.intervals import Sample
+from nextstate.eval.intervals import Sample, auroc
 from nextstate.eval.metrics import NAMES
 from nextstate.eval.scores import read_judged
 
@@ -55,6 +55,10 @@ def summarise(results: Iterable[Row]) -> dict[str, Any]:
         "stays_consistent": _sample((r for r in rows if r["recalled"]), "masked_match"),
     }
     summary["checks"] = {name: sample.to_dict() for name, sample in summary["checks"].items()}
+    guesses = (row for row in rows if row["source"] == "model" and row["confidence"] is not None)
+    summary["confidence_auroc"] = auroc(
+        [(row["group"], row["confidence"], bool(row["metrics"]["exact_match"])) for row in guesses]
+    )
     for name, label in _BREAKDOWNS.items():
         groups = defaultdict(list)
         for row in sorted(rows, key=lambda row: row["depth"]):

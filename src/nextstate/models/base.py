@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypedDict
 
+from nextstate.models.profile import Profile
+
 
 class Message(TypedDict):
     role: str
@@ -56,6 +58,7 @@ class ModelInfo:
     guided: bool = False
     """The model continues a prefill instead of writing tags."""
     confidence: str = "off"
+    profile: Profile | None = None
 
 
 OnDelta = Callable[[str, str], None]

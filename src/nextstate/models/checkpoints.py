@@ -5,8 +5,9 @@ import logging
 import re
 from pathlib import Path
 
-from nextstate.core.errors import InputError, ModelError, suggest
-from nextstate.core.files import cache_dir, exclusive, unreadable
+from nextstate.core.errors import InputError, ModelError, missing_extra, suggest
+from nextstate.core.files import cache_dir, exclusive, replacing_folder, unreadable
+from nextstate.core.jsonio import read_json
 
 log = logging.getLogger("nextstate")
 
@@ -18,7 +19,7 @@ _PREFERRED_QUANTS = ("q4_k_m", "q8_0")
 def check_name(name: str) -> None:
     """Refuse at once a name that can be neither a file, a folder nor a hub id."""
     path = Path(name).expanduser()
-    if path.is_dir() and not (path / "config.json").is_file():
+    if path.is_dir() and not (path / "config.json").is_file() and base_of(path) is None:
         raise InputError(f"{name}: this folder has no config.json, so it is not a checkpoint.")
     if path.is_file():
         with path.open("rb") as file:
@@ -103,14 +104,47 @@ def choose_gguf(repo: str, files: list[str], wanted: str | None) -> list[str]:
     )
 
 
+def base_of(folder: Path) -> str | None:
+    """The model that a folder adapts, if it holds a LoRA adapter."""
+    file = folder / "adapter_config.json"
+    return str(read_json(file)["base_model_name_or_path"]) if file.is_file() else None
+
+
+def merge(folder: Path, out: Path) -> None:
+    try:
+        import peft  # noqa: F401
+
+        from nextstate.models import weights
+    except ModuleNotFoundError:
+        raise missing_extra(f"{folder} is a LoRA adapter, and merging it", "train") from None
+    with replacing_folder(out) as scratch:
+        weights.merge(folder, scratch)
+
+
+def as_whole(folder: Path) -> Path:
+    """The checkpoint itself or, for an adapter, a merged copy that is made once."""
+    if base_of(folder) is None:
+        return folder
+    out = cache_dir() / "merged" / _fingerprint(folder)
+    with exclusive(out):
+        if not out.exists():
+            log.info("Merging the adapter, once, into %s", out.parent)
+            merge(folder, out)
+    return out
+
+
+def _fingerprint(folder: Path, version: int = 1) -> str:
+    files = sorted(file for pattern in _CHECKPOINT_FILES for file in folder.glob(pattern))
+    stamp = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(repr((version, stamp)).encode()).hexdigest()[:24]
+
+
 def as_gguf(folder: Path) -> Path:
     """The checkpoint's GGUF form, converted the first time and whenever its files change."""
     from nextstate.models import convert
 
-    files = sorted(file for pattern in _CHECKPOINT_FILES for file in folder.glob(pattern))
-    stamp = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    key = hashlib.sha256(repr((convert.VERSION, stamp)).encode()).hexdigest()[:24]
-    out = cache_dir() / "gguf" / f"{key}.gguf"
+    folder = as_whole(folder)
+    out = cache_dir() / "gguf" / f"{_fingerprint(folder, convert.VERSION)}.gguf"
     with exclusive(out):
         if not out.exists():
             convert.check_convertible(folder)

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from nextstate.core.validation import Record
 from nextstate.models.base import ModelInfo
+from nextstate.models.profile import Profile
 
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SMALL_MODEL_PARAMETERS = 3e9
@@ -37,6 +38,7 @@ class ModelConfig(Record):
     concurrency: int = Field(default=64, ge=1)
     slots: int = Field(default=4, ge=1)
     drafts: bool = True
+    profile: Profile | None = None
 
     @field_validator("base_url", mode="before")
     @classmethod
@@ -71,6 +73,7 @@ class ModelConfig(Record):
         *,
         context_length: int | None = None,
         parameters: float | None = None,
+        profile: Profile | None = None,
     ) -> "ModelConfig":
         """Fill in what the user left open, once the model is known.
 
@@ -78,16 +81,21 @@ class ModelConfig(Record):
         """
         context_length = self.context_length or context_length
         small = parameters is not None and parameters < SMALL_MODEL_PARAMETERS
-        guided = small and not self.thinking if self.guided is None else self.guided
+        thinking, profile = self.thinking, self.profile or profile
+        guided = small and not thinking if self.guided is None else self.guided
+        if profile is not None:  # its training has decided this
+            thinking = profile.thinking if thinking is None else thinking
+            guided = profile.layout == "terse" and not thinking
         defaults = {"guided": guided, "temperature": 0.3 if guided else 0.6}
         max_tokens = 2048 if guided else 4096
-        if self.model_copy(update={"name": name}).is_agentworld:
+        if profile is None and self.model_copy(update={"name": name}).is_agentworld:
             defaults, max_tokens = dict(_AGENTWORLD), _AGENTWORLD_MAX_TOKENS
         defaults["max_tokens"] = min(max_tokens, (context_length or 2**30) // (4 if guided else 2))
         open_settings = {key: v for key, v in defaults.items() if getattr(self, key) is None}
-        return self.model_copy(
-            update={**open_settings, "name": name, "context_length": context_length}
-        )
+        known: dict[str, object] = {"name": name, "context_length": context_length}
+        if profile is not None:
+            known |= {"profile": profile, "guided": guided, "thinking": thinking}
+        return self.model_copy(update=open_settings | known)
 
     def sampling(self) -> dict[str, object]:
         """The settings that change what the model writes, as against how it is reached."""
@@ -103,4 +111,5 @@ class ModelConfig(Record):
             self.thinking,
             bool(self.guided),
             self.confidence,
+            self.profile,
         )

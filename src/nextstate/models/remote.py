@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -14,6 +15,7 @@ from nextstate.core.errors import ContextOverflowError, ModelError, suggest
 from nextstate.models.base import Completion, ModelInfo, OnDelta, Request
 from nextstate.models.config import ModelConfig
 from nextstate.models.grammar import lines_grammar, to_grammar
+from nextstate.models.profile import Profile, profile_in, profile_of
 from nextstate.models.wire import Assembler, BrokenReplyError, check_not_truncated, is_overflow
 
 _AGAINST_LOOPS = {
@@ -85,8 +87,21 @@ class RemoteModel:
                 name,
                 context_length=card.get("max_model_len") or meta.get("n_ctx"),
                 parameters=meta.get("n_params"),
+                profile=await self._profile(card.get("root") or name),
             )
             return self._settled
+
+    async def _profile(self, name: str) -> Profile | None:
+        """llama.cpp tells its chat template. Other servers name their model by its folder."""
+        if not self._is_llamacpp:
+            return profile_of(Path(name)) if os.path.isdir(name) else None  # noqa: PTH112
+        try:
+            properties = await self._client.get(f"{self._root}/props", cast_to=object)
+        except openai.NotFoundError:  # behind a proxy that passes only /v1
+            return None
+        except openai.APIError as error:
+            raise self._failure(error) from error
+        return profile_in(isinstance(properties, dict) and properties.get("chat_template"))
 
     async def _model_cards(self) -> list[dict[str, Any]]:
         client = self._client.with_options(timeout=min(self._config.timeout, 30))
@@ -168,7 +183,7 @@ class RemoteModel:
         route = "/chat/completions"
         if prefill is not None and self._is_llamacpp:
             route, body = "/completions", await self._as_raw_prompt(body, prefill)
-        elif prefill is not None:  # as vLLM and SGLang take it
+        elif prefill:  # as vLLM and SGLang take it
             body = body | {
                 "messages": [*body["messages"], {"role": "assistant", "content": prefill}],
                 "continue_final_message": True,

@@ -12,9 +12,23 @@ from nextstate.core import aio
 from nextstate.core.errors import ContextOverflowError, ModelError
 from nextstate.models.base import Completion, ModelInfo, OnDelta, Request
 from nextstate.models.config import ModelConfig
+from nextstate.models.profile import profile_in
+from nextstate.models.weights import load_weights
 
 _PLAIN_CHAT = "{% for message in messages %}{{ message.content }}\n\n{% endfor %}"
 _generating = threading.Lock()  # sampling draws on torch's one global generator
+
+
+def prompt_text(tokenizer: Any, request: Request, thinking: bool | None) -> str:
+    """All that the model reads before it writes."""
+    thinking = False if request.prefill is not None else thinking
+    text: str = tokenizer.apply_chat_template(
+        request.messages,
+        tokenize=False,
+        add_generation_prompt=True,
+        **({} if thinking is None else {"enable_thinking": thinking}),
+    )
+    return text + (request.prefill or "")
 
 
 class TransformersModel:
@@ -22,9 +36,7 @@ class TransformersModel:
         device = torch.accelerator.current_accelerator(check_available=True)
         try:
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
-            self._model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-                folder, dtype="auto" if device else torch.float32
-            )
+            self._model: Any = load_weights(folder, dtype="auto" if device else torch.float32)
             self._model.to(device or "cpu")
         except (OSError, ValueError, RuntimeError) as error:
             raise ModelError(f"Transformers cannot load {config.name}: {error}") from error
@@ -34,6 +46,7 @@ class TransformersModel:
             config.name or str(folder),
             context_length=getattr(text_config, "max_position_embeddings", None),
             parameters=self._model.num_parameters(),
+            profile=profile_in(self._tokenizer.chat_template),
         )
 
     async def describe(self) -> ModelInfo:
@@ -56,13 +69,7 @@ class TransformersModel:
         self, request: Request, on_delta: OnDelta | None, stop: threading.Event
     ) -> Completion:
         config, info = self._config, self._config.info()
-        thinking = False if request.prefill is not None else config.thinking
-        prompt = self._tokenizer.apply_chat_template(
-            request.messages,
-            tokenize=False,
-            add_generation_prompt=True,
-            **({} if thinking is None else {"enable_thinking": thinking}),
-        ) + (request.prefill or "")
+        prompt = prompt_text(self._tokenizer, request, config.thinking)
         inputs = self._tokenizer(prompt, add_special_tokens=False, return_tensors="pt")
         length = inputs.input_ids.shape[1]
         room = min(request.max_tokens or info.max_tokens, (info.context_length or 2**30) - length)

@@ -158,6 +158,11 @@ class Episode:
         return state.ended
 
 
+def simulator_of(episode: Episode) -> Simulator:
+    """For nextstate's own use."""
+    return episode._simulator
+
+
 def state_of(episode: Episode) -> State:
     """For nextstate's own use. A state's parts are not public."""
     return episode._state

@@ -3,21 +3,22 @@
 import hashlib
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from nextstate.core.env import Observation
 from nextstate.core.errors import ContextOverflowError, ReplyError, brief
 from nextstate.core.jsonio import dumps, json_or
 from nextstate.core.trajectory import Action
-from nextstate.domains.base import Domain, Example
+from nextstate.domains.base import Domain
 from nextstate.domains.toolbox import Schema, Toolbox
-from nextstate.models.base import Completion, Message, Model, ModelInfo, OnDelta, Request
+from nextstate.models.base import Completion, Model, ModelInfo, OnDelta, Request
 from nextstate.sim import confidence
 from nextstate.sim import window as windows
-from nextstate.sim.prompt import CompactLayout, Prompter, defuse
+from nextstate.sim.fitting import Question, fitted, too_long
+from nextstate.sim.prompt import Prompter
 from nextstate.sim.reply import BadReplyError, Reply, check_role, draft_of, parse_reply, unfenced
 from nextstate.sim.retrieval import ExampleIndex, shortened
 from nextstate.sim.state import OnDraft, Step
@@ -29,21 +30,6 @@ _ERROR_RESULT = {
     "required": ["error"],
     "additionalProperties": False,
 }
-_MOST_CHARS_PER_TOKEN = 5
-
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    """What the model is asked: usually the step's own action, but it can be a part of it."""
-
-    action: Action
-    screen: str
-    notes: Sequence[str] = ()
-    examples: Sequence[Example] = ()
-    schema: dict[str, Any] | None = None
-    """Constrains decoding, where the backend can."""
-    check: Callable[[str], object] | None = None
-    """Raises `BadReplyError` at an observation that will not do."""
 
 
 class Predictor:
@@ -62,6 +48,8 @@ class Predictor:
         tool = self._tools.get(step.call.name)
         # A small model left free to fail does so at random, so it follows the nearest example.
         may_fail = not guided or like_an_error
+        if tool is not None and tool.output is not None and (key := tool.output.text_key):
+            return _wrapped(await self.ask(step, question), tool.output, key)
         if tool is not None and tool.output is not None:
             return await self._structured(step, question, tool.output, may_fail)
         if not may_fail:
@@ -121,7 +109,7 @@ class Predictor:
     async def ask(self, step: Step, question: Question) -> Observation:
         """Ask until a reply is usable, a bounded number of times."""
         info, step.predicted = await self._model.describe(), True
-        opening, ending = self._frame(question, info)
+        layout, place = self._prompter.layout(info), (question.action, question.screen)
         # Small models ramble. A budget near the likely length makes that cheap to find out.
         notes, budget, max_lines = question.notes, 128 + max(map(len, _likely(question))), None
         for attempt in range(ATTEMPTS):
@@ -129,15 +117,16 @@ class Predictor:
                 [],
                 seed=_seed(step, attempt),
                 episode=step.state.lineage,
-                prefill=CompactLayout.marker + defuse(opening) if info.guided else None,
-                schema=question.schema,
+                prefill=layout.prefill(*place),
+                # A trained model knows the format, and is held to it only once it has failed.
+                schema=question.schema if attempt or info.profile is None else None,
                 max_lines=max_lines,
                 logprobs=info.confidence == "tokens",
-                stop=ending.partition(":")[0] or None,
+                stop=layout.stop(*place),
                 heat=0.15 * attempt if info.guided else 0.0,
                 max_tokens=budget if info.guided and budget < info.max_tokens else None,
             )
-            listener = _listener(step.on_draft, opening, info.guided)
+            listener = _listener(step.on_draft, layout.frame(*place)[0] * info.guided, info.guided)
             completion, meta = await self._complete(step, question, request, info, listener)
             try:
                 reply = self._read(step, question, completion, info)
@@ -186,17 +175,9 @@ class Predictor:
                 same += self._read(step, question, completion, info).text == text
         return same / confidence.SAMPLES
 
-    def _frame(self, question: Question, info: ModelInfo) -> tuple[str, str]:
-        """What is written for a guided model, before and after its own text."""
-        if not info.guided:
-            return "", ""
-        action, screen = question.action, question.screen
-        return self._domain.opening(action, screen), self._domain.ending(action, screen)
-
     def _read(
         self, step: Step, question: Question, completion: Completion, info: ModelInfo
     ) -> Reply:
-        opening, ending = self._frame(question, info)
         reply = parse_reply(completion, prefilled=info.guided, thinking=info.thinking)
         call = self._domain.call(question.action)
         if info.guided and reply.text.strip() == self._domain.render_briefly(question.action):
@@ -206,10 +187,10 @@ class Predictor:
             check_role(reply, question.action, command, "")
         except BadReplyError:  # only now is it worth gathering what the environment holds
             check_role(reply, question.action, command, _known_text(step, question))
-        if not reply.text.startswith(opening):
-            reply = replace(reply, text=opening + reply.text)
-        if ending:
-            reply = replace(reply, text=reply.text.removesuffix("\n") + "\n" + ending)
+        layout = self._prompter.layout(info)
+        reply = replace(
+            reply, text=layout.observation(reply.text, question.action, question.screen)
+        )
         if self._domain.oversteps(question.action, question.screen, reply.text):
             raise BadReplyError("took the agent's role")
         if question.check is not None:
@@ -225,42 +206,30 @@ class Predictor:
         listener: OnDelta | None,
     ) -> tuple[Completion, dict[str, Any]]:
         """Call the model with as much of the history as fits."""
-        history, window = step.state.history, step.state.window
-        layout, examples = self._prompter.layout(info.guided), question.examples
-        preamble = layout.preamble
+        layout, window = self._prompter.layout(info), step.state.window
         while True:
-            tail = layout.question(
-                len(history) + 1, question.action, question.screen, examples, question.notes
-            )
-            fixed = _size([*preamble, *tail])
-            if examples and fixed > windows.capacity(window, info):
-                examples = examples[:-1]
-                continue
-            if info.context_length and fixed > _MOST_CHARS_PER_TOKEN * info.context_length:
-                raise _too_long(f"It has {fixed:,} characters, for {info.context_length:,} tokens.")
-            whole = self._prompter.history(history, window.start, info.guided)
-            shown = [windows.clipped(exchange, info) for exchange in whole]
-            window = windows.fit(window, shown, fixed, info)
-            shown = shown[len(shown) - (len(history) - window.start) :]
-            messages = [*preamble, *(m for e in shown for m in (e.user, e.assistant)), *tail]
+            prompt = fitted(layout, step.state.history, window, question, info)
             try:
                 completion = await self._model.complete(
-                    replace(request, messages=messages), listener
+                    replace(request, messages=prompt.messages), listener
                 )
             except ContextOverflowError as error:
-                if not shown and not examples:
-                    raise _too_long(str(error)) from error
-                window = windows.after_overflow(window, _size(messages))
+                if prompt.is_bare:
+                    raise too_long(str(error)) from error
+                window = windows.after_overflow(prompt.window, prompt.size)
                 continue
-            step.update(
-                window=windows.calibrated(window, _size(messages), completion.prompt_tokens)
-            )
-            meta = _usage(completion)
-            if window.start:
-                meta["trimmed_turns"] = window.start
-            if clipped := sum(a != b for a, b in zip(shown[::-1], whole[::-1], strict=False)):
-                meta["clipped_turns"] = clipped
-            return completion, meta
+            calibrated = windows.calibrated(prompt.window, prompt.size, completion.prompt_tokens)
+            step.update(window=calibrated)
+            return completion, _usage(completion) | prompt.meta
+
+
+def _wrapped(answer: Observation, output: Schema, key: str) -> Observation:
+    """Such a server shows the bare text, and repeats it under the key."""
+    if answer.is_error:
+        return answer
+    value = json_or(answer.text)
+    is_wrapped = isinstance(value, dict) and value.keys() == {key} and not output.problem(value)
+    return replace(answer, structured=value if is_wrapped else {key: answer.text})
 
 
 def _likely(question: Question) -> list[str]:
@@ -271,16 +240,6 @@ def _likely(question: Question) -> list[str]:
 def _loops(text: str) -> bool:
     end = re.sub(r"\d+", "0", text)[-400:].encode(errors="replace")
     return len(zlib.compress(end)) < 0.45 * len(end)
-
-
-def _size(messages: Sequence[Message]) -> int:
-    return sum(len(message["content"]) for message in messages)
-
-
-def _too_long(detail: str) -> ContextOverflowError:
-    return ContextOverflowError(
-        f"The prompt does not fit the model's context even with no history. {detail}"
-    )
 
 
 def _usage(completion: Completion) -> dict[str, Any]:

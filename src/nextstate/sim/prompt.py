@@ -8,7 +8,7 @@ from typing import Any
 from nextstate.core.jsonio import dumps
 from nextstate.core.trajectory import Action, Context
 from nextstate.domains.base import Domain, Example
-from nextstate.models.base import Message
+from nextstate.models.base import Message, ModelInfo
 from nextstate.sim.state import Exchange, Past
 
 OBSERVATION = "**Environment Observation:**\n"
@@ -25,7 +25,8 @@ _HEADINGS = {
     "demonstrations": "Demonstrations",
     "instruction": "Simulation Instruction",
 }
-_SLOT = re.compile(r"\{(" + "|".join(_HEADINGS) + r")\}")
+SLOTS = (*_HEADINGS, "domain", "domain_task", "action_space")
+_SLOT = re.compile(r"\{(" + "|".join(SLOTS) + r")\}")
 _CONTROL_TOKEN = re.compile(r"<(?=\|[\w.-]+\|>)")
 
 
@@ -49,6 +50,8 @@ class Layout:
     """
 
     marker = OBSERVATION
+    default_template = "# Task Description\n{domain_task}\n\n{description}"
+    """What a search for a better template starts from."""
 
     def __init__(
         self,
@@ -74,6 +77,33 @@ class Layout:
             message("user", self._ask(turn, past.action, past.screen)),
             message("assistant", self.marker + past.observation),
         )
+
+    def history(self, past: Sequence[Past], start: int) -> list[Exchange]:
+        """The exchanges from `start` on. Each is rendered once, and kept with its turn."""
+        kind = type(self)
+        for index in range(start, len(past)):
+            if kind not in past[index].rendered:
+                past[index].rendered[kind] = self.exchange(index + 1, past[index].turn)
+        return [turn.rendered[kind] for turn in past[start:]]
+
+    def frame(self, action: Action, screen: str) -> tuple[str, str]:
+        """What is written for the model, before and after its own text."""
+        return "", ""
+
+    def prefill(self, action: Action, screen: str) -> str | None:
+        """What the model continues from; None if it answers in tags."""
+        return None
+
+    def stop(self, action: Action, screen: str) -> str | None:
+        return None
+
+    def observation(self, written: str, action: Action, screen: str) -> str:
+        """The observation, given what the model wrote of it."""
+        return written
+
+    def written(self, observation: str, action: Action, screen: str) -> str:
+        """What the model has to write of an observation."""
+        return observation
 
     def question(
         self,
@@ -104,9 +134,12 @@ class Layout:
             parts["tool_definitions"] = f"{self._domain.action_space}\n{tools}".strip()
         else:
             # Templates hold literal JSON braces, so only the known slots are filled.
-            text = _SLOT.sub(lambda slot: parts[slot[1]], self._template)
+            domain = self._domain
+            values = {"domain": domain.name, "domain_task": domain.task, **parts}
+            values["action_space"] = domain.action_space
+            text = _SLOT.sub(lambda slot: values[slot[1]], self._template).rstrip()
             for slot in {*_SLOT.findall(self._template), "demonstrations"}:
-                del parts[slot]
+                parts.pop(slot, None)
         sections = (f"# {_HEADINGS[slot]}\n{body}" for slot, body in parts.items() if body)
         return message("system", "\n\n".join([text, *sections]))
 
@@ -149,6 +182,20 @@ class CompactLayout(Layout):
         asked = self._ask(1 if examples else turn, action, screen)
         return [*self._as_turns(examples[::-1]), message("user", "\n\n".join([*notes, asked]))]
 
+    def frame(self, action: Action, screen: str) -> tuple[str, str]:
+        return self._domain.opening(action, screen), self._domain.ending(action, screen)
+
+    def prefill(self, action: Action, screen: str) -> str | None:
+        return self.marker + defuse(self.frame(action, screen)[0])
+
+    def stop(self, action: Action, screen: str) -> str | None:
+        return self.frame(action, screen)[1].partition(":")[0] or None
+
+    def observation(self, written: str, action: Action, screen: str) -> str:
+        opening, ending = self.frame(action, screen)
+        text = opening + written.removeprefix(opening)
+        return text.removesuffix("\n") + "\n" + ending if ending else text
+
     def _ask(self, turn: int, action: Action, screen: str) -> str:
         """After the first turn, the screen is the message just before."""
         parts = [self._domain.render_briefly(action)]
@@ -166,8 +213,66 @@ class CompactLayout(Layout):
         return [part for exchange in exchanges for part in (exchange.user, exchange.assistant)]
 
 
+class TerseLayout(CompactLayout):
+    """For a small model that was trained on it: actions and outputs, and next to nothing else.
+
+    What anyone could write, such as a terminal's prompt and echo, is left out and put back after.
+    """
+
+    marker = ""
+    default_template = "{domain}"
+
+    def __init__(self, domain: Domain, context: Context, template: str | None = None) -> None:
+        super().__init__(domain, context, template or self.default_template)
+
+    def exchange(self, turn: int, past: Example) -> Exchange:
+        screen = past.screen or self._context.initial_observation
+        return Exchange(
+            message("user", self._ask(turn, past.action, past.screen)),
+            message("assistant", self.written(past.observation, past.action, screen)),
+        )
+
+    def prefill(self, action: Action, screen: str) -> str | None:
+        return ""
+
+    def stop(self, action: Action, screen: str) -> str | None:
+        return None
+
+    def observation(self, written: str, action: Action, screen: str) -> str:
+        opening, ending = self.frame(action, screen)
+        has_own_ending = ending.partition(":")[0] in written.rpartition("\n")[2]
+        return opening + written + ("" if has_own_ending else ending)
+
+    def written(self, observation: str, action: Action, screen: str) -> str:
+        opening, ending = self.frame(action, screen)
+        return observation.removeprefix(opening).removesuffix(ending)
+
+    def _ask(self, turn: int, action: Action, screen: str) -> str:
+        asked = super()._ask(turn, action, screen)
+        is_unshown = turn == 1 and screen and not self._domain.shows_state(2)
+        return f"{screen}\n{asked}" if is_unshown else asked
+
+
+class ReasoningTerseLayout(TerseLayout):
+    """The last action asks for reasoning, which the output follows in tags."""
+
+    def question(
+        self,
+        turn: int,
+        action: Action,
+        screen: str,
+        examples: Sequence[Example] = (),
+        notes: Sequence[str] = (),
+    ) -> list[Message]:
+        *before, last = super().question(turn, action, screen, examples, notes)
+        return [*before, message("user", f"{last['content']}\n\nReason first.")]
+
+    def prefill(self, action: Action, screen: str) -> str | None:
+        return None
+
+
 class Prompter:
-    """Both layouts: which one is needed is not known until the model is first called."""
+    """Every layout: which one is needed is not known until the model is first called."""
 
     def __init__(
         self,
@@ -176,21 +281,27 @@ class Prompter:
         template: str | None = None,
         demonstrations: Sequence[Example] = (),
     ) -> None:
-        self._full = Layout(domain, context, template, demonstrations)
-        self._compact = CompactLayout(domain, context, template, demonstrations)
+        self._domain = domain
+        self._context = context
+        self._template = template
+        self._demonstrations = demonstrations
+        self._layouts: dict[object, Layout] = {}
 
-    def layout(self, guided: bool) -> Layout:
-        return self._compact if guided else self._full
+    def layout(self, info: ModelInfo) -> Layout:
+        if (key := (info.guided, info.profile)) not in self._layouts:
+            self._layouts[key] = self._make(info)
+        return self._layouts[key]
 
-    def history(self, past: Sequence[Past], start: int, guided: bool) -> list[Exchange]:
-        """The exchanges from `start` on. Each is rendered once, and kept with its turn."""
-        exchanges = []
-        for index in range(start, len(past)):
-            if guided not in past[index].rendered:
-                rendered = self.layout(guided).exchange(index + 1, past[index].turn)
-                past[index].rendered[guided] = rendered
-            exchanges.append(past[index].rendered[guided])
-        return exchanges
+    def _make(self, info: ModelInfo) -> Layout:
+        """The world's template comes before the checkpoint's."""
+        domain, context, profile = self._domain, self._context, info.profile
+        if profile is None:
+            kind = CompactLayout if info.guided else Layout
+            return kind(domain, context, self._template, self._demonstrations)
+        template = self._template or profile.template
+        if profile.layout == "full":
+            return Layout(domain, context, template)
+        return (TerseLayout if info.guided else ReasoningTerseLayout)(domain, context, template)
 
 
 def signature(tool: dict[str, Any]) -> str:

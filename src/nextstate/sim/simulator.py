@@ -41,7 +41,7 @@ class Simulator:
         facts = filter(None, [spec.context.initial_state, records, _describe_files(spec)])
         context = spec.context.model_copy(update={"initial_state": "\n\n".join(facts)})
         demonstrations = () if index else domain.demonstrations
-        prompter = Prompter(domain, context, spec.template, demonstrations)
+        self.prompter = prompter = Prompter(domain, context, spec.template, demonstrations)
         self._faults = Injector(domain, spec.faults)
         self._predictor = Predictor(TapedModel(model), domain, prompter, spec.tools, index)
         self._responders: list[Responder] = [

@@ -144,7 +144,7 @@ def load_spec(value: Any, folder: Path, locate: Locate) -> Spec:
     )
 
 
-def read_examples(path: Path, domain: Domain) -> list[Trajectory]:
+def read_examples(path: Path, domain: Domain, required: bool = True) -> list[Trajectory]:
     """The file's trajectories in this domain, with their actions in its stored form."""
     found, others = [], set()
     for where, trajectory in located_trajectories(path):
@@ -157,7 +157,7 @@ def read_examples(path: Path, domain: Domain) -> list[Trajectory]:
                 for turn in trajectory.turns
             ]
         found.append(trajectory.model_copy(update={"turns": turns}))
-    if others and not found:
+    if required and others and not found:
         raise InputError(f"{path} has no {domain.name} trajectories, only {sorted(others)}.")
     return found
 

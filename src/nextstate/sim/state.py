@@ -39,7 +39,7 @@ class Past:
     """A turn that took effect, and a cache of how each layout renders it."""
 
     turn: Example
-    rendered: dict[bool, Exchange] = field(default_factory=dict)
+    rendered: dict[type, Exchange] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,31 @@
+"""Loading weights with Transformers, whether a folder holds a whole model or a LoRA adapter."""
+
+from pathlib import Path
+from typing import Any
+
+import transformers
+
+from nextstate.core.errors import InputError
+from nextstate.models import checkpoints
+
+
+def load_weights(folder: Path, *, keep_adapter: bool = False, **options: Any) -> Any:
+    """An adapter is merged into its base, unless it is to be trained further."""
+    base = checkpoints.base_of(folder)
+    if base is None:
+        return transformers.AutoModelForCausalLM.from_pretrained(folder, **options)
+    from peft import PeftModel
+
+    try:
+        checkpoints.check_name(base)
+    except InputError:
+        raise InputError(f"{folder} is a LoRA adapter of {base}, which is not there.") from None
+    model = load_weights(checkpoints.fetch(base), **options)
+    adapted = PeftModel.from_pretrained(model, folder, is_trainable=keep_adapter)
+    return adapted if keep_adapter else adapted.merge_and_unload()
+
+
+def merge(folder: Path, out: Path) -> None:
+    # In a base's own half precision, most of a small update would be rounded away.
+    load_weights(folder, dtype="float32").save_pretrained(out)
+    transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(out)

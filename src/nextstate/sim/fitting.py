@@ -1,0 +1,78 @@
+"""A question and its history, as the messages that fit the model. Training uses it too."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nextstate.core.errors import ContextOverflowError
+from nextstate.core.trajectory import Action
+from nextstate.domains.base import Example
+from nextstate.models.base import Message, ModelInfo
+from nextstate.sim import window as windows
+from nextstate.sim.prompt import Layout
+from nextstate.sim.state import Past, Window
+
+_MOST_CHARS_PER_TOKEN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What the model is asked: usually the step's own action, but it can be a part of it."""
+
+    action: Action
+    screen: str
+    notes: Sequence[str] = ()
+    examples: Sequence[Example] = ()
+    schema: dict[str, Any] | None = None
+    """Constrains decoding, where the backend can."""
+    check: Callable[[str], object] | None = None
+    """Raises `BadReplyError` at an observation that will not do."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    messages: list[Message]
+    window: Window
+    is_bare: bool
+    """It has no history and no examples, so it cannot be made shorter."""
+    meta: dict[str, int]
+
+    @property
+    def size(self) -> int:
+        return _size(self.messages)
+
+
+def fitted(
+    layout: Layout, history: Sequence[Past], window: Window, question: Question, info: ModelInfo
+) -> Prompt:
+    """Examples give way before the question does, and then the oldest turns."""
+    turn, preamble = len(history) + 1, layout.preamble
+    for count in range(len(question.examples), -1, -1):
+        examples = question.examples[:count]
+        tail = layout.question(turn, question.action, question.screen, examples, question.notes)
+        if (fixed := _size([*preamble, *tail])) <= windows.capacity(window, info):
+            break
+    if info.context_length and fixed > _MOST_CHARS_PER_TOKEN * info.context_length:
+        raise too_long(f"It has {fixed:,} characters, for {info.context_length:,} tokens.")
+    whole = layout.history(history, window.start)
+    shown = [windows.clipped(exchange, info) for exchange in whole]
+    window = windows.fit(window, shown, fixed, info)
+    shown = shown[len(shown) - (len(history) - window.start) :]
+    clipped = sum(a != b for a, b in zip(shown[::-1], whole[::-1], strict=False))
+    meta = {"trimmed_turns": window.start, "clipped_turns": clipped}
+    return Prompt(
+        [*preamble, *(m for e in shown for m in (e.user, e.assistant)), *tail],
+        window,
+        not shown and not examples,
+        {key: count for key, count in meta.items() if count},
+    )
+
+
+def too_long(detail: str) -> ContextOverflowError:
+    return ContextOverflowError(
+        f"The prompt does not fit the model's context even with no history. {detail}"
+    )
+
+
+def _size(messages: Sequence[Message]) -> int:
+    return sum(len(message["content"]) for message in messages)
