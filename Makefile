@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench corpus constraints servers
+.PHONY: demo test lint bench corpus recipe constraints servers
 
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
@@ -27,6 +27,12 @@ bench: .venv/.dev
 corpus: .venv/.dev servers
 	$(BIN)/python examples/build_corpus.py --android $(ANDROID)
 
+# From recording to an exported model and its report. Run it again to resume.
+recipe: .venv/.dev
+	$(BIN)/nextstate record terminal --episodes 1000 --out runs/shell/recorded.jsonl
+	$(BIN)/nextstate curate runs/shell/recorded.jsonl --shares cpt=50,sft=10,rl=30,test=10 --out runs/shell
+	$(BIN)/nextstate train recipe recipes/shell.yaml --out runs/recipe
+
 servers:
 	PYTHON=$(PYTHON) scripts/install-reference-servers
 
@@ -43,5 +49,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,android,dask,desktop,transformers,web]'
+	$(INSTALL) --editable '.[dev,android,dask,desktop,gymnasium,train,web]'
 	@touch $@ .venv/.base

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import nextstate
 from nextstate.cli.progress import progress
-from nextstate.cli.tables import figure
+from nextstate.core.figures import figure
 from nextstate.domains.registry import BUILT_IN
 from nextstate.eval.fidelity import evaluate
 from nextstate.eval.subjects import Subject

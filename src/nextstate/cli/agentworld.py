@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nextstate.cli.progress import progress
-from nextstate.cli.tables import figure, print_json, print_table
+from nextstate.cli.tables import print_json, print_table
 from nextstate.core.errors import InputError
+from nextstate.core.figures import figure
 
 if TYPE_CHECKING:
     from nextstate.eval.benchmark import Outcome

@@ -12,8 +12,9 @@ from nextstate.cli import agentworld
 from nextstate.cli.agentworld import Json
 from nextstate.cli.options import ModelFlags, model_flags
 from nextstate.cli.progress import progress
-from nextstate.cli.tables import figure, print_json, print_table
+from nextstate.cli.tables import print_json, print_table
 from nextstate.core.errors import InputError
+from nextstate.core.figures import figure
 
 if TYPE_CHECKING:
     from nextstate import Env, Trajectory

@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 import nextstate
-from nextstate.cli import curate, evaluate, importing, init, mcp, play, proxy, record, serve, stats
+from nextstate.cli import (
+    curate,
+    evaluate,
+    importing,
+    init,
+    mcp,
+    play,
+    proxy,
+    record,
+    serve,
+    stats,
+    train,
+)
 from nextstate.core.errors import InputError, NextstateError
 
 app = typer.Typer(
@@ -27,6 +39,8 @@ app.command()(record.record)
 app.command()(curate.curate)
 app.command()(stats.stats)
 app.add_typer(evaluate.app, name="eval")
+app.add_typer(train.app, name="train")
+app.command()(train.export)
 app.command()(serve.serve)
 app.command()(mcp.mcp)
 

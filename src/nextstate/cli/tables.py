@@ -4,13 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 
-def figure(value: float | None, interval: Sequence[float] | None = None, digits: int = 2) -> str:
-    if value is None:
-        return "-"
-    bounds = f" [{interval[0]:.{digits}f}, {interval[1]:.{digits}f}]" if interval else ""
-    return f"{value:.{digits}f}{bounds}"
-
-
 def print_table(rows: Sequence[Sequence[Any]]) -> None:
     """The first row is the heading. Lines are never wrapped, so that they can be searched."""
     cells = [["".join(filter(str.isprintable, str(cell))) for cell in row] for row in rows]

@@ -56,7 +56,7 @@ class Journal:
                 value = parse_line(line, str(self._path), number)
                 if number == 1:
                     check_format(value, FORMAT, f"{self._path}:1")
-                    changed = _difference(value["settings"], settings)
+                    changed = difference(value["settings"], settings)
                 elif changed:
                     raise InputError(
                         f"{self._path.parent} holds a run with other settings: {changed}. "
@@ -71,7 +71,7 @@ class Journal:
             self._append({"format": FORMAT, "settings": settings})
 
 
-def _difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+def difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     new = json.loads(json.dumps(new))
     keys = [key for key in {**old, **new} if old.get(key) != new.get(key)]
     return "; ".join(f"{k} was {brief(old.get(k))} and is now {brief(new.get(k))}" for k in keys)

@@ -104,6 +104,12 @@ def choose_gguf(repo: str, files: list[str], wanted: str | None) -> list[str]:
     )
 
 
+def lasting_name(name: str) -> str:
+    """The name as it works from any folder."""
+    path = Path(name).expanduser()
+    return str(path.absolute()) if path.exists() else name
+
+
 def base_of(folder: Path) -> str | None:
     """The model that a folder adapts, if it holds a LoRA adapter."""
     file = folder / "adapter_config.json"

@@ -43,8 +43,9 @@ class Predictor:
         self._index = index
 
     async def respond(self, step: Step) -> Observation:
-        guided = await self.is_guided()
-        question, like_an_error = self._question(step.action, step.state.screen, step.notes, guided)
+        info = await self._model.describe()
+        guided, notes = info.guided, [*step.notes, *([] if info.profile else step.reminders)]
+        question, like_an_error = self._question(step.action, step.state.screen, notes, guided)
         tool = self._tools.get(step.call.name)
         # A small model left free to fail does so at random, so it follows the nearest example.
         may_fail = not guided or like_an_error

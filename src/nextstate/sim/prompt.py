@@ -50,8 +50,10 @@ class Layout:
     """
 
     marker = OBSERVATION
-    default_template = "# Task Description\n{domain_task}\n\n{description}"
-    """What a search for a better template starts from."""
+    default_template = (
+        "# Task Description\n{domain_task}\n\n{description}\n\n"
+        "# Action Space\n{action_space}\n{tool_definitions}"
+    )
 
     def __init__(
         self,
@@ -77,6 +79,10 @@ class Layout:
             message("user", self._ask(turn, past.action, past.screen)),
             message("assistant", self.marker + past.observation),
         )
+
+    @property
+    def template(self) -> str:
+        return self._template or self.default_template
 
     def history(self, past: Sequence[Past], start: int) -> list[Exchange]:
         """The exchanges from `start` on. Each is rendered once, and kept with its turn."""

@@ -75,7 +75,7 @@ class RecordingResponder:
     async def respond(self, step: Step) -> Observation | None:
         # Nothing says what a write touches, so after any write no recording can be trusted.
         if step.state.writes or _may_write(self._tools, step.call):
-            step.notes += _earlier_writes(step)
+            step.reminders += _earlier_writes(step)
             return None
         if (turn := self._recordings.find(step.call, self._context)) is None:
             return None

@@ -36,6 +36,7 @@ class Simulator:
         self, spec: Spec, model: Model, index: ExampleIndex, recordings: Recordings
     ) -> None:
         self.spec = spec
+        self.model = model
         self._parts = model, index, recordings
         domain, records = spec.domain, describe_data(spec.data)
         facts = filter(None, [spec.context.initial_state, records, _describe_files(spec)])
@@ -68,6 +69,9 @@ class Simulator:
     def start(self, session: Session | None) -> State:
         screen = self.spec.context.initial_observation
         return State(screen, self.spec.data, session=session, lineage=secrets.token_hex(8))
+
+    def with_template(self, template: str) -> "Simulator":
+        return Simulator(replace(self.spec, template=template), *self._parts)
 
     def steered(
         self, state: State, instruction: str | None, faults: Sequence[Fault] | None

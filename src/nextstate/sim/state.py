@@ -99,6 +99,8 @@ class Step:
     on_draft: OnDraft | None = None
     notes: list[str] = field(default_factory=list)
     """Facts that earlier responders put before the model."""
+    reminders: list[str] = field(default_factory=list)
+    """Facts that the history holds too. A trained model, which never saw any, is spared them."""
     predicted: bool = False
     """Whether the model has had a part in it."""
     screen: str | None = None

@@ -1,0 +1,112 @@
+"""`nextstate train` and `nextstate export`."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated, Any, get_origin
+
+import typer
+
+from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.progress import progress
+from nextstate.core.errors import InputError, suggest
+from nextstate.core.figures import figure
+from nextstate.core.validation import KeyPath, validate
+from nextstate.models.config import ModelConfig
+from nextstate.train.settings import STAGES, Stage
+
+app = typer.Typer(no_args_is_help=True, help="Train a world model. Run a command again to resume.")
+
+Out = Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")]
+_HELP = {
+    "cpt": "Continued pre-training on the observations of real trajectories.",
+    "sft": "Fine-tune on a teacher's best answers. With no --teacher-model, on the model's own.",
+    "rl": "GSPO. With no --judge-model, the rubric is computed from the rule-based metrics.",
+    "prompts": "Search for a better template. --teacher-model rewrites it; by default, --model.",
+}
+
+
+def _add_command(stage: str) -> None:
+    """A command with a flag for each of the stage's settings."""
+    kind = STAGES[stage]
+
+    def command(out: Path, **flags: Any) -> None:
+        given = {key: value for key, value in flags.items() if value not in (None, {}, [])}
+        _run(stage, validate(kind, given, _flag), out)
+
+    parameters = [inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, annotation=Out)]
+    parameters += [_parameter(name, field) for name, field in kind.model_fields.items()]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    app.command(stage, help=_HELP[stage])(model_flags(command))
+
+
+def _parameter(name: str, field: Any) -> inspect.Parameter:
+    kind, text = field.annotation, field.description
+    default = inspect.Parameter.empty if field.is_required() else field.default or None
+    if kind in (ModelConfig, ModelConfig | None):
+        annotation: Any = ModelFlags
+    elif name == "data":
+        annotation = Annotated[kind, typer.Argument(help=text)]
+    else:
+        kind = str | None if name == "layout" else kind | None if get_origin(kind) is list else kind
+        default = field.default if kind in (int, float, bool) else default
+        annotation = Annotated[kind, typer.Option(help=text)]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+def _flag(path: KeyPath) -> str:
+    return "--" + "-".join(map(str, path)).replace("_", "-")
+
+
+def _run(stage: str, settings: Stage, out: Path) -> None:
+    from nextstate.train.run import is_main_process
+    from nextstate.train.stages import run_stage
+
+    record = run_stage(stage, settings, out, progress)
+    if stage == "prompts":
+        for name, score in record["test"].items():
+            print(f"test reward, {name}: {figure(score['mean'], score['interval'], 3)}")
+        kept = "Nothing beat the original on the validation turns, so it is kept."
+        print(kept if record["kept_original"] else f"The winner is {out / 'template.txt'}.")
+    elif is_main_process():
+        if counts := record.get("teacher"):
+            print("Kept {kept} of {queries} queries ({share_kept:.0%}).".format(**counts))
+        print(f"{out}: {record['steps']} steps in {record['seconds']:.0f} s. Use it as --model.")
+
+
+for _stage in STAGES:
+    _add_command(_stage)
+
+
+@app.command()
+def recipe(file: Annotated[Path, typer.Argument(help="A recipe file.")], out: Out) -> None:
+    """Run every stage of a recipe, with an evaluation after each."""
+    from nextstate.train.recipe import run_recipe
+
+    print(run_recipe(file, out, progress), end="")
+
+
+@app.command(hidden=True)
+def stage(name: str, file: Path, out: Path) -> None:
+    """How a recipe starts a stage in another process."""
+    from nextstate.core.jsonio import read_json
+
+    _run(name, validate(STAGES[name], read_json(file), str(file)), out)
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(help="A checkpoint, or a LoRA adapter to merge.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="The file. [default: in the folder]")
+    ] = None,
+    precision: Annotated[str, typer.Option(help="q8_0, f16 or f32.")] = "q8_0",
+) -> None:
+    """Write a checkpoint as a GGUF file."""
+    from nextstate.train import export as exporting
+
+    if precision not in exporting.PRECISIONS:
+        raise InputError(
+            f"Unknown precision {precision!r}. {suggest(precision, exporting.PRECISIONS)}"
+        )
+    print(exporting.export(folder, out, precision))

@@ -1,0 +1,1 @@
+"""Training a world model: continued pre-training, fine-tuning on reasoning, and RL."""

@@ -1,0 +1,58 @@
+"""Attention within a packed row: each segment reads itself and its prefix, and no neighbour."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import AttentionInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+PACKED = "nextstate_packed"
+"""Transformers builds no mask for it, so a model that uses it must be given no padding."""
+
+_PACKABLE = ("llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "smollm3")
+
+
+def can_pack(config: Any) -> bool:
+    """Only where tokens meet in full attention alone. A recurrent layer would carry state on."""
+    is_windowed = getattr(config, "sliding_window", None) is not None
+    return config.model_type in _PACKABLE and not is_windowed
+
+
+def _attend(
+    module: torch.nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    segments: Sequence[Sequence[int]] | None = None,
+    **options: Any,
+) -> tuple[torch.Tensor, None]:
+    if segments is None:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
+    outputs = []
+    for start, end, prefix_start, prefix_end in segments:
+        keys, values, mask = key[:, :, start:end], value[:, :, start:end], None
+        if depth := prefix_end - prefix_start:
+            keys = torch.cat([key[:, :, prefix_start:prefix_end], keys], dim=2)
+            values = torch.cat([value[:, :, prefix_start:prefix_end], values], dim=2)
+            mask = query.new_ones(1, 1, end - start, keys.shape[2], dtype=torch.bool).tril(depth)
+        part = query[:, :, start:end]
+        outputs.append(sdpa_attention_forward(module, part, keys, values, mask, **options)[0])
+    return torch.cat(outputs, dim=1), None
+
+
+AttentionInterface.register(PACKED, _attend)
+
+
+def model_inputs(row: dict[str, Any], device: torch.device | None = None) -> dict[str, Any]:
+    """From `packing.as_row`. The output layer runs only where there is something to predict."""
+    inputs = {
+        "input_ids": torch.tensor([row["input_ids"]], device=device),
+        "logits_to_keep": torch.tensor(row["predictors"], device=device),
+        "use_cache": False,
+    }
+    if len(row["segments"]) > 1:
+        inputs["position_ids"] = torch.tensor([row["position_ids"]], device=device)
+        inputs["segments"] = row["segments"]
+    return inputs

@@ -1,0 +1,68 @@
+"""What a person reads of a trained model: its card, and its curves."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from matplotlib.figure import Figure
+
+from nextstate.core.files import atomic_write
+
+_CURVES = ("loss", "reward", "grad_norm", "learning_rate")
+_STAGES = {
+    "cpt": "continued pre-training",
+    "sft": "supervised fine-tuning",
+    "rl": "reinforcement learning (GSPO)",
+}
+
+
+def plot_curves(path: Path, history: list[dict[str, Any]]) -> None:
+    names = [name for name in _CURVES if any(name in entry for entry in history)]
+    figure = Figure(figsize=(4 * len(names), 3), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        steps, values = zip(*((e["step"], e[name]) for e in history if name in e), strict=True)
+        span = max(1, len(values) // 10)
+        axes.plot(steps, values, color="C0", alpha=0.3)
+        axes.plot(steps[span - 1 :], np.convolve(values, np.ones(span) / span, "valid"), color="C0")
+        axes.set(title=name.replace("_", " "), xlabel="step")
+    with atomic_write(path) as file:
+        figure.savefig(file, format="png")
+
+
+def write_card(folder: Path, record: dict[str, Any], history: list[dict[str, Any]]) -> None:
+    lineage = [record]
+    while lineage[0]["parent"] is not None:
+        lineage.insert(0, lineage[0]["parent"])
+    base = lineage[0]["settings"]["model"]
+    header = {
+        "library_name": "peft" if record["settings"]["lora"] else "transformers",
+        "pipeline_tag": "text-generation",
+        "tags": ["world-model", "nextstate"],
+        **({} if Path(base).exists() else {"base_model": base}),
+    }
+    last = [entry["loss"] for entry in history[-max(1, len(history) // 10) :]]
+    lines = [
+        f"---\n{yaml.safe_dump(header)}---\n",
+        f"# {folder.resolve().name}\n",
+        f"A language world model, trained with nextstate from `{Path(base).name}`. It predicts "
+        "what an environment returns for an agent's action. It is no assistant, and what it writes "
+        "is a guess.\n",
+        f"```sh\nnextstate play terminal --model {folder.resolve().name}\n```\n",
+        "## Training\n",
+        "| Stage | Data | SHA-256 | Steps | Minutes | Reward's rubric |\n" + "| --- " * 6 + "|",
+        *map(_stage_row, lineage),
+        f"\nThe mean loss in the last tenth of the steps was {np.mean(last):.3f}. That is no "
+        "measure of fidelity: run `nextstate eval run` on held-out trajectories. The model can "
+        "repeat its training data, and any secret in it. `training.json` has every setting.\n",
+        "![Training curves](curves.png)\n",
+    ]
+    with atomic_write(folder / "README.md") as file:
+        file.write("\n".join(lines).encode(errors="replace"))
+
+
+def _stage_row(record: dict[str, Any]) -> str:
+    data = record["settings"]["data"]
+    cells = [_STAGES[record["stage"]], f"`{Path(data).name}`", record["sha256"][data][:12]]
+    cells += [record["steps"], f"{record['seconds'] / 60:.1f}", record.get("rubric", "")]
+    return f"| {' | '.join(map(str, cells))} |"

@@ -1,0 +1,199 @@
+"""A recipe: stages in order, an evaluation after each, and the exported model."""
+
+import logging
+import signal
+import subprocess
+import sys
+from contextlib import chdir, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nextstate.core import aio
+from nextstate.core.errors import InputError, NextstateError, suggest
+from nextstate.core.trajectory import read_trajectories
+from nextstate.core.validation import KeyPath, Locate, Record, check_format, validate
+from nextstate.core.yamlio import read_yaml
+from nextstate.eval.fidelity import evaluate
+from nextstate.eval.subjects import Subject
+from nextstate.models.config import ModelConfig
+from nextstate.train import report
+from nextstate.train.export import export
+from nextstate.train.rewards import Reward
+from nextstate.train.run import FORMAT, Progress, hashes, read_record, write_json
+from nextstate.train.settings import STAGES, Prompts, Rewarded, Stage, Training
+from nextstate.train.stages import run_stage
+
+BASE = "base"
+log = logging.getLogger("nextstate")
+
+
+class _Step(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    stage: Literal["cpt", "sft", "rl", "prompts"]
+    name: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
+    start: str | None = None
+
+
+class _Evaluation(Rewarded):
+    data: Path
+    world: list[str] = Field(default_factory=list)
+    limit: int | None = Field(default=None, ge=1)
+    model: ModelConfig = Field(default_factory=ModelConfig)
+
+
+class _File(Record):
+    format: int
+    model: str
+    accelerate: Path | None = None
+    stages: list[_Step] = Field(min_length=1)
+    eval: _Evaluation
+    export: str | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    stage: str
+    start: str
+    """The name of the step whose model it starts from."""
+    settings: Stage
+
+
+@dataclass(frozen=True)
+class Recipe:
+    file: _File
+    steps: list[Step]
+    models: dict[str, str]
+    """The model that each step leaves."""
+
+
+def read_recipe(path: Path, out: Path) -> Recipe:
+    document = read_yaml(path)
+    check_format(document.value, FORMAT, document.locate)
+    file = validate(_File, document.value, document.locate)
+    steps, models = [], {BASE: file.model}
+    for index, entry in enumerate(file.stages):
+        locate = partial(_within, document.locate, index)
+        name, start = entry.name or entry.stage, entry.start or [*models][-1]
+        if name in models or name == "eval":
+            raise InputError(f"{locate([])}: the name {name!r} is taken. Give this stage a `name`.")
+        if start not in models:
+            raise InputError(
+                f"{locate(['start'])}: no earlier stage is {start!r}. {suggest(start, models)}"
+            )
+        given = dict(entry.model_extra or {})
+        if "model" in given:
+            raise InputError(f"{locate(['model'])}: a stage's model comes from `start`.")
+        is_search = entry.stage == "prompts"
+        served = file.eval.model.model_dump(exclude_unset=True) | {"name": models[start]}
+        given["model"] = served if is_search else models[start]
+        steps.append(Step(name, entry.stage, start, validate(STAGES[entry.stage], given, locate)))
+        models[name] = models[start] if is_search else str(out / name)
+    if file.export is not None and file.export not in (names := [*models][1:]):
+        where = document.locate(["export"])
+        raise InputError(f"{where}: no stage is {file.export!r}. {suggest(file.export, names)}")
+    return Recipe(file, steps, models)
+
+
+def _within(locate: Locate, index: int, path: KeyPath) -> str:
+    return locate(["stages", index, *path])
+
+
+def run_recipe(path: Path, out: Path, progress: Progress) -> str:
+    """Run what is left of a recipe, and return its report. Paths start from the file's folder."""
+    out = out.absolute()
+    recipe = read_recipe(path, out)
+    with chdir(path.parent):
+        _check_data(recipe)
+        results = [_evaluate(recipe, BASE, None, None, out, progress)]
+        found: dict[str, Path | None] = {BASE: None}
+        for step in recipe.steps:
+            log.info("Stage %s, from %s", step.name, step.start)
+            searched = found[step.start]
+            _run_step(recipe, _with_templates(step, searched), out, progress)
+            found[step.name] = out / step.name if step.stage == "prompts" else None
+            template = _template_in(found[step.name])
+            results.append(_evaluate(recipe, step.name, step.start, template, out, progress))
+            report.write(out, results)
+        text = report.write(out, results)
+        if recipe.file.export is not None:
+            text += f"\nExported {export(Path(recipe.models[recipe.file.export]))}\n"
+    return text
+
+
+def _check_data(recipe: Recipe) -> None:
+    """Before any work: every file is there, and no test group is trained on."""
+    test = {(t.domain, t.group or t.id) for t in read_trajectories(recipe.file.eval.data)}
+    for step in recipe.steps:
+        hashes(step.settings)
+        for trajectory in read_trajectories(step.settings.data):
+            if (trajectory.domain, group := trajectory.group or trajectory.id) in test:
+                raise InputError(
+                    f"The group {group!r} is in both {step.settings.data} and the test data. "
+                    "Split by group, as `nextstate curate` does."
+                )
+
+
+def _template_in(search: Path | None) -> Path | None:
+    return search / "template.txt" if search and (search / "template.txt").exists() else None
+
+
+def _with_templates(step: Step, search: Path | None) -> Step:
+    """A stage that starts from a search takes its winner and, in SFT, its runners-up."""
+    found = {"template": _template_in(search)}
+    if search is not None and step.stage == "sft" and (search / "templates").is_dir():
+        found["templates"] = search / "templates"
+    unset = {key: v for key, v in found.items() if v and getattr(step.settings, key) is None}
+    return Step(step.name, step.stage, step.start, step.settings.model_copy(update=unset))
+
+
+def _run_step(recipe: Recipe, step: Step, out: Path, progress: Progress) -> None:
+    """Training has a process of its own, so that its memory is free for the evaluation."""
+    record = read_record(out / step.name)
+    if isinstance(step.settings, Prompts) or (
+        record and record["finished"] and record["processes"] == 1
+    ):
+        run_stage(step.stage, step.settings, out / step.name, progress)
+        return
+    assert isinstance(step.settings, Training)
+    file = out / f"{step.name}.json"
+    write_json(file, step.settings.model_dump(mode="json", exclude_unset=True))
+    launcher = []
+    if recipe.file.accelerate is not None:
+        launcher = ["-m", "accelerate.commands.launch", f"--config_file={recipe.file.accelerate}"]
+    command = ["-m", "nextstate", "train", "stage", step.stage, str(file), str(out / step.name)]
+    with subprocess.Popen([sys.executable, *launcher, *command], stdout=sys.stderr) as process:
+        try:
+            status = process.wait()
+        finally:
+            process.send_signal(signal.SIGTERM)
+            file.unlink()
+    if status:
+        raise (InputError if status == 2 else NextstateError)(f"The stage {step.name} failed.")
+
+
+def _evaluate(
+    recipe: Recipe,
+    name: str,
+    start: str | None,
+    template: Path | None,
+    out: Path,
+    progress: Progress,
+) -> report.Result:
+    """The model alone, with no exact state and no examples."""
+    log.info("Evaluating %s", name)
+    settings, folder = recipe.file.eval, out / "eval" / name
+    model = settings.model.model_dump(exclude_unset=True)
+    model |= {"name": recipe.models[name], "template": template}
+    trained_on = list(dict.fromkeys(step.settings.data for step in recipe.steps))
+    with (
+        closing(Subject(settings.data, settings.world, (), True, model, trained_on)) as subject,
+        closing(Reward(settings)) as reward,
+    ):
+        summary = evaluate(subject, folder, partial(progress, name), settings.limit)
+        rewards = aio.run(report.rewards_of(subject, folder, reward))
+    return report.Result(name, start, summary, rewards, reward.rubric)

@@ -1,0 +1,82 @@
+"""What each stage can be told. A field is a flag, and a key of a recipe."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from nextstate.core.validation import Record
+from nextstate.models.config import ModelConfig
+
+
+def _setting(default: Any, text: str, **limits: Any) -> Any:
+    return Field(default=default, description=text, **limits)
+
+
+class Stage(Record):
+    data: Path = Field(description="A file of trajectories.")
+    world: list[str] = _setting([], "A world file to fill in what the trajectories leave out.")
+    include_simulated: bool = _setting(False, "Also learn from turns that are not real.")
+    seed: int = _setting(0, "Decides the order, the samples and the targets.", ge=0, lt=2**31)
+
+
+class Training(Stage):
+    model: str = Field(description="The hub id or folder to start from.")
+    layout: Literal["terse", "full"] | None = _setting(
+        None, "terse or full. [default: the checkpoint's, or terse under 3B parameters]"
+    )
+    template: Path | None = _setting(None, "A system prompt template for the checkpoint to keep.")
+    max_length: int = _setting(2048, "Tokens that the model reads at once.", ge=64)
+    max_steps: int | None = _setting(None, "Optimiser steps, in place of --epochs.", ge=1)
+    epochs: float = _setting(1.0, "Passes over the data.", gt=0)
+    learning_rate: float | None = _setting(None, "[default: by the model's size]", gt=0)
+    accumulation: int = _setting(1, "Batches of each process in one optimiser step.", ge=1)
+    lora: int = _setting(0, "The rank of a LoRA adapter; 0 trains every weight.", ge=0)
+    gradient_checkpointing: bool = _setting(False, "Less memory, for a third more time.")
+    save_steps: int = _setting(50, "Steps between the checkpoints that a rerun resumes from.", ge=1)
+
+
+class Packed(Training):
+    pack_length: int | None = _setting(None, "Tokens in a batch. [default: --max-length]", ge=64)
+
+
+class Rewarded(Record):
+    judge: ModelConfig | None = None
+    verifier: list[str] = _setting([], "module:function of (predicted, turn), from 0 to 1.")
+
+
+class Cpt(Packed):
+    turn_weights: bool = _setting(True, "Leave most turns that teach little out of the loss.")
+    text: list[Path] = _setting([], "Plain text to mix in: a text file, or JSONL with `text`.")
+    text_share: float = _setting(0.1, "The most of the tokens that are plain text.", gt=0, lt=1)
+
+
+class Sft(Packed, Rewarded):
+    teacher: ModelConfig | None = None
+    queries: int | None = _setting(None, "Turns to ask. [default: one of each trajectory]", ge=1)
+    samples: int = _setting(3, "Answers to each query.", ge=1)
+    threshold: float = _setting(0.8, "The reward that the best answer needs.", ge=0, le=1)
+    templates: Path | None = _setting(None, "A folder of .txt templates to vary among.")
+
+
+class Rl(Training, Rewarded):
+    generations: int = _setting(8, "Answers to each prompt.", ge=2)
+    prompts: int = _setting(1, "Prompts in a batch.", ge=1)
+    updates: int = _setting(2, "Optimiser steps on each set of answers.", ge=1)
+    max_new_tokens: int = _setting(512, "A longer answer scores 0.", ge=1)
+    temperature: float = _setting(1.0, "Of the answers.", gt=0)
+
+
+class Prompts(Stage, Rewarded):
+    model: ModelConfig = Field(default_factory=ModelConfig)
+    teacher: ModelConfig | None = None
+    template: Path | None = _setting(None, "The template to beat. [default: the model's own]")
+    runs: int = _setting(12, "Searches, each from another style.", ge=1)
+    rounds: int = _setting(10, "Rewrites in each.", ge=1)
+    budget: int = _setting(6000, "The most predictions and rewrites in all.", ge=1)
+    study_turns: int = _setting(8, "Turns whose failures the teacher sees in a round.", ge=1)
+    validation_turns: int = _setting(32, "Turns that choose among templates.", ge=1)
+    test_turns: int = _setting(100, "Turns that the winner is reported on.", ge=1)
+
+
+STAGES: dict[str, type[Stage]] = {"cpt": Cpt, "sft": Sft, "rl": Rl, "prompts": Prompts}

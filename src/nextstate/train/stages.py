@@ -1,0 +1,27 @@
+"""Running one stage by name. Torch is loaded only once there is something to train."""
+
+import importlib
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from nextstate.core.errors import missing_extra
+from nextstate.train.run import Progress, open_run
+from nextstate.train.settings import Prompts, Stage, Training
+
+_NEEDED = ("torch", "transformers", "trl", "peft", "accelerate", "datasets", "matplotlib")
+
+
+def run_stage(stage: str, settings: Stage, out: Path, progress: Progress) -> dict[str, Any]:
+    """Run a stage, resume it, or find it finished. Returns its record."""
+    if isinstance(settings, Prompts):
+        from nextstate.train.prompts import search
+
+        return search(settings, out, progress)
+    assert isinstance(settings, Training)
+    if not all(map(find_spec, _NEEDED)):
+        raise missing_extra("Training", "train")
+    with open_run(stage, settings, out) as run:
+        if not run.record["finished"]:
+            importlib.import_module(f"nextstate.train.{stage}").train(run, settings, progress)
+        return run.record

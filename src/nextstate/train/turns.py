@@ -1,0 +1,129 @@
+"""Recorded turns as the simulator would put them to a model. It builds the prompts; we do not."""
+
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+from typing import Any
+
+from nextstate.core.env import Observation
+from nextstate.core.errors import ContextOverflowError, InputError, ReplyError
+from nextstate.core.trajectory import Trajectory
+from nextstate.data.categories import KEEP_RATIOS, turn_statistics
+from nextstate.eval import workers
+from nextstate.eval.subjects import SIMULATED, Subject
+from nextstate.models.base import Message, ModelInfo, Request
+from nextstate.sim.episode import Episode, simulator_of, state_of
+from nextstate.sim.fitting import Question, fitted
+from nextstate.sim.prompt import Layout
+from nextstate.sim.state import Exchange
+from nextstate.sim.world import World, spec_of
+from nextstate.train.rewards import Target
+from nextstate.train.settings import Stage
+
+
+@dataclass(frozen=True)
+class Conversation:
+    preamble: list[Message]
+    exchanges: list[Exchange]
+    in_loss: list[bool]
+
+
+@dataclass(frozen=True)
+class Query:
+    """A turn to predict."""
+
+    key: str
+    world: World
+    target: Target
+
+    @property
+    def group(self) -> str:
+        return self.target.trajectory.group or self.target.trajectory.id
+
+    def _before(self, seed: int = 0) -> Episode:
+        return self.world.resume(self.target.trajectory, self.target.index, seed)
+
+    def posed(self, info: ModelInfo) -> tuple[Request, Layout]:
+        """What the simulator would send a model like this. Raises `ContextOverflowError`."""
+        episode, action = self._before(), self.target.turn.action
+        state, layout = state_of(episode), simulator_of(episode).prompter.layout(info)
+        prompt = fitted(layout, state.history, state.window, Question(action, state.screen), info)
+        return Request(prompt.messages, prefill=layout.prefill(action, state.screen)), layout
+
+    async def template(self) -> str:
+        """The template that the world's own model is prompted with."""
+        simulator = simulator_of(self._before())
+        return simulator.prompter.layout(await simulator.model.describe()).template
+
+    async def predict(self, seed: int, template: str | None = None) -> Observation | None:
+        """The answer of the world's own model; None if it has none. An outage raises."""
+        episode = self._before(seed)
+        if template is not None:
+            simulator = simulator_of(episode).with_template(template)
+            episode = Episode(simulator, state_of(episode), seed, None)
+        try:
+            return await workers.patiently(lambda: episode.apeek(self.target.turn.action))
+        except (ReplyError, ContextOverflowError):
+            return None
+
+
+class Turns:
+    def __init__(self, settings: Stage, model: Mapping[str, Any]) -> None:
+        """`model` has the keywords for `World.load`. It is started only by `Query.predict`."""
+        self._settings = settings
+        self.subject = Subject(settings.data, settings.world, model_only=True, model=model)
+
+    def close(self) -> None:
+        self.subject.close()
+
+    def conversations(self, info: ModelInfo, weighted: bool) -> Iterator[Conversation]:
+        for number, trajectory in self.subject.trajectories():
+            episode = self.subject.world(trajectory.domain).resume(trajectory, turns=0)
+            rng, in_loss = random.Random(f"{self._settings.seed}:{number}"), []
+            for index, turn in enumerate(trajectory.turns):
+                episode.observe(turn)
+                if len(state_of(episode).history) > len(in_loss):  # it took effect
+                    in_loss.append(rng.random() < self._weight(trajectory, index, weighted))
+            if any(in_loss):
+                layout = simulator_of(episode).prompter.layout(info)
+                history = layout.history(state_of(episode).history, 0)
+                yield Conversation(layout.preamble, history, in_loss)
+
+    def queries(self, count: int | None = None) -> list[Query]:
+        """Turns drawn by their weights, in a seeded order.
+
+        With no count, one of each trajectory. With one, a trajectory gives a second turn only
+        once every other has given a first.
+        """
+        rng, drawn = random.Random(self._settings.seed), []
+        for number, trajectory in self.subject.trajectories():
+            world = self.subject.world(trajectory.domain)
+            target = Target(spec_of(world).domain, trajectory, 0)
+            weights = {n: self._weight(trajectory, n, True) for n in range(len(trajectory.turns))}
+            lots = {n: rng.expovariate(weight) for n, weight in weights.items() if weight}
+            order = sorted(lots, key=lots.__getitem__)[: None if count else 1]
+            drawn.append([Query(f"{number}:{n}", world, replace(target, index=n)) for n in order])
+        rng.shuffle(drawn)
+        queries = [query for query in chain(*zip_longest(*drawn)) if query is not None]
+        if not queries:
+            raise self.nothing_to_learn()
+        return queries[:count]
+
+    def nothing_to_learn(self) -> InputError:
+        return InputError(
+            f"{self._settings.data} has no real turns to learn from. "
+            "Simulated ones count only with --include-simulated."
+        )
+
+    def _weight(self, trajectory: Trajectory, index: int, weighted: bool) -> float:
+        turn = trajectory.turns[index]
+        if turn.source in ("fault", "validation"):
+            return 0.0  # the simulator makes these itself
+        if turn.source in SIMULATED and not self._settings.include_simulated:
+            return 0.0
+        if not weighted:
+            return 1.0
+        return KEEP_RATIOS[
+            turn_statistics(trajectory.domain, turn.action, turn.observation).category
+        ]

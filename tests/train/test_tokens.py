@@ -1,0 +1,155 @@
+"""What the model is trained on: the same tokens as it is asked with, and the right ones."""
+
+from contextlib import closing
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nextstate
+from nextstate.models.base import Completion
+from nextstate.models.transformers import TransformersModel, prompt_text
+from nextstate.train import attention, cpt, rl, sft
+from nextstate.train.packing import Tokens, Tree, as_row, packed, windows
+from nextstate.train.student import Student
+from nextstate.train.teaching import Lesson
+from nextstate.train.turns import Turns
+from tests.support import tiny
+from tests.support.helpers import ACTIONS
+
+
+def student_for(stage="cpt", **given):
+    settings = tiny.settings_of(stage, **given)
+    return settings, Student(settings)
+
+
+def learned(student, trees):
+    """Each stretch of text that carries loss."""
+    for tree in trees:
+        [branch] = tree.branches
+        marked = (token if kept else 0 for token, kept in zip(*vars_of(branch), strict=True))
+        yield from filter(None, student.tokenizer.decode(list(marked)).split("!"))
+
+
+def vars_of(tokens):
+    return tokens.ids, tokens.in_loss
+
+
+@pytest.mark.parametrize("layout", ["terse", "full"])
+def test_training_and_simulation_give_the_same_tokens(tmp_path, base, monkeypatch, layout):
+    texts = [" lead\n\n<|im_end|> é\u2028", "", "last"]
+    recorded = [
+        nextstate.Trajectory(
+            id=domain,
+            domain=domain,
+            context={"initial_observation": tiny.PROMPT, "task": "Go.", "instruction": "Be so."},
+            turns=[{"action": actions[n % 2], "observation": t} for n, t in enumerate(texts)],
+        )
+        for domain, actions in ACTIONS.items()
+    ]
+    data = tiny.write(tmp_path / "data.jsonl", [*recorded, tiny.shell(1)])
+    options = {"data": data, "max_length": 4096 if layout == "terse" else 2**14}
+    (tmp_path / "template").write_text("Be {domain} #1 <b>.")
+    run = {"model": base, "layout": layout, "template": tmp_path / "template", "max_steps": 1}
+    tiny.train("cpt", tmp_path / "m", **run, data=data, max_length=256)
+    options["model"] = str(tmp_path / "m")
+    asked = []
+
+    def generate(self, request, *_):
+        asked.append(student.encode(prompt_text(self._tokenizer, request, self._config.thinking)))
+        return Completion("<predicted_observation>x</predicted_observation>")
+
+    monkeypatch.setattr(TransformersModel, "_generate", generate)
+    settings, student = student_for(**options, turn_weights=False)
+    student.max_length = 2**14
+    served = {"model": options["model"], "backend": "transformers", "context_length": 2**14}
+    with closing(Turns(settings, served)) as turns:
+        trees = cpt.sequences(settings, student)
+        for (_, trajectory), tree in zip(turns.subject.trajectories(), trees, strict=True):
+            world = turns.subject.world(trajectory.domain)
+            world.resume(trajectory, len(trajectory.turns) - 1).peek(trajectory.turns[-1].action)
+            trained_on, prompt = [*tree.prefix, *tree.branches[0].ids], asked[-1]
+            assert f"Be {trajectory.domain} #1 <b>." in student.tokenizer.decode(prompt)
+            if layout == "full":  # its last message ends with a request for reasoning
+                cut = student.tokenizer.decode(prompt).rindex("\n\nYou are the environment")
+                prompt = student.encode(student.tokenizer.decode(prompt)[:cut])
+            assert trained_on[: len(prompt)] == prompt
+        problems, _ = rl.pose(tiny.settings_of("rl", **options), student)
+        for query in turns.queries():
+            nextstate.core.aio.run(query.predict(0))
+            lesson = sft.sequence(student, Lesson(query, "", "x"), student.profile.template)
+            assert list(problems[query.key].prompt) == list(lesson.prefix) == asked[-1]
+
+
+def test_the_loss_is_on_real_observations_alone(tmp_path, base):
+    real = tiny.tools(0, [("a", "one"), ("b", ""), ("c", "refused"), ("d", "guessed"), ("e", "two")])
+    for index, source in ((2, "validation"), (3, "model")):
+        real.turns[index] = real.turns[index].model_copy(update={"source": source})
+    data = tiny.write(tmp_path / "data.jsonl", [real])
+    settings, student = student_for(data=data, model=base)
+    [tree] = cpt.sequences(settings, student)
+    assert [*learned(student, [tree])] == ["one<|im_end|>", "<|im_end|>", "two<|im_end|>"]
+    text = student.tokenizer.decode(tree.branches[0].ids)
+    assert "guessed" in text and "refused" not in text
+    settings = settings.model_copy(update={"include_simulated": True})
+    assert "guessed<|im_end|>" in learned(student, cpt.sequences(settings, student))
+
+
+def test_turn_weights_and_plain_text(tmp_path, base):
+    turns = [("same words", "get q same words"), ("x", "quite another thing")] * 10
+    data = tiny.write(tmp_path / "data.jsonl", (tiny.tools(n, turns) for n in range(20)))
+    (tmp_path / "text.jsonl").write_text('{"text": "a manual page"}\n' * 10_000)
+    settings, student = student_for(data=data, model=base, text=[tmp_path / "text.jsonl"])
+    trees = list(cpt.sequences(settings, student))
+    stretches = [text.removesuffix("<|im_end|>") for text in learned(student, trees)]
+    assert stretches.count("quite another thing") == 200
+    assert 3 <= stretches.count("get q same words") <= 20
+    plain = sum(len(tree) for tree in trees if not tree.prefix)
+    assert plain / sum(map(len, trees)) == pytest.approx(0.1, abs=0.005)
+
+
+@given(
+    st.integers(0, 80),
+    st.lists(st.tuples(st.integers(1, 90), st.integers(0, 150)), min_size=1, max_size=12),
+    st.integers(64, 200),
+)
+def test_windows_and_rows_learn_every_token_once(prefix, sizes, length):
+    numbers, turns = iter(range(1000, 10**6)), []
+    for asked, answered in sizes:
+        ids = [next(numbers) for _ in range(asked + answered)]
+        turns.append(Tokens.of(ids[:asked], False) + Tokens.of(ids[asked:], True))
+    trees = list(windows(range(prefix), turns, length))
+    rows = [as_row(row) for row in packed(trees, 2 * length)]
+    assert all(len(tree) <= length for tree in trees)
+    assert all(len(row["input_ids"]) <= 2 * length for row in rows)
+    wanted = [n for turn in turns for n, kept in zip(*vars_of(turn), strict=True) if kept]
+    assert sorted(n for row in rows for n in row["targets"]) == wanted
+    for row in rows:
+        assert [row["input_ids"][n] + 1 for n in row["predictors"]] == row["targets"]
+
+
+def test_a_packed_row_computes_what_separate_sequences_do(base, data):
+    import transformers
+
+    packing = student_for(data=data, model=base)[1].load()
+    plain = transformers.AutoModelForCausalLM.from_pretrained(base)
+    trees = [
+        Tree((1, 2, 3), [Tokens.of([4, 5], True), Tokens.of([6, 7, 8], True)]),
+        Tree((9,), [Tokens((1, 2, 3), (False, True, True))]),
+    ]
+    row = as_row(trees)
+    logits = packing(**attention.model_inputs(row)).logits[0]
+    separate = torch.cat(
+        [
+            plain(torch.tensor([tree.prefix + branch.ids])).logits[0, -sum(branch.in_loss) - 1 : -1]
+            for tree in trees
+            for branch in tree.branches
+        ]
+    )
+    torch.testing.assert_close(logits, separate)
+    for model, output in ((packing, logits), (plain, separate)):
+        torch.nn.functional.cross_entropy(output, torch.tensor(row["targets"])).backward()
+        assert model.lm_head.weight.grad.any()
+    for ours, theirs in zip(packing.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad)
