@@ -29,8 +29,8 @@ corpus: .venv/.dev servers
 
 # From recording to an exported model and its report. Run it again to resume.
 recipe: .venv/.dev
-	$(BIN)/nextstate record terminal --episodes 1000 --out runs/shell/recorded.jsonl
-	$(BIN)/nextstate curate runs/shell/recorded.jsonl --shares cpt=50,sft=10,rl=30,test=10 --out runs/shell
+	$(BIN)/nextstate record terminal --episodes 600 --out runs/shell/recorded.jsonl
+	$(BIN)/nextstate curate runs/shell/recorded.jsonl --shares cpt=60,sft=8,rl=22,test=10 --out runs/shell
 	$(BIN)/nextstate train recipe recipes/shell.yaml --out runs/recipe
 
 servers:

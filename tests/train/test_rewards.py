@@ -19,7 +19,12 @@ from tests.support.tiny import PROMPT
 PAGE = "[1] heading 'Shop'\n[2] link 'Books'\n[3] link 'Music'\n[4] button 'Add'"
 # The action, the screen before it, the real observation and a near miss.
 CASES = {
-    "web": ("click('4')", PAGE, f"{PAGE}\n[5] text 'Added'\n[6] text 'Cart'", f"{PAGE}\n[5] text 'Added'"),
+    "web": (
+        "click('4')",
+        PAGE,
+        f"{PAGE}\n[5] text 'Added'\n[6] text 'Cart'",
+        f"{PAGE}\n[5] text 'Added'",
+    ),
     "mcp": (call("get"), '{"id": 1, "n": 3}', '{"id": 2, "n": 3}', '{"id": 2, "n": 4}'),
     "swe": (call("bash", command="cat f"), "red\n", "red\ngreen blue\n", "green blue\n"),
 }
@@ -33,7 +38,9 @@ def target_of(domain, action, screen, real):
 
 
 def score(target, reply, layout=Layout, finish="stop", **settings):
-    predicted = target.read(Completion(reply, finish_reason=finish), layout(target.domain, Context()))
+    predicted = target.read(
+        Completion(reply, finish_reason=finish), layout(target.domain, Context())
+    )
     with closing(Reward(Rewarded(**settings))) as reward:
         return aio.run(reward(target, predicted))
 

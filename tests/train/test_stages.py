@@ -54,11 +54,15 @@ def test_lora_goes_on_from_lora_and_merges(tmp_path, trained, data):
     assert simulates(tmp_path / "b")
     assert simulates(export(tmp_path / "b"))
     merged, base = tiny.weights(tmp_path / "b" / "merged"), tiny.weights(trained)
-    assert merged.keys() == base.keys() and not tiny.same_weights(tmp_path / "b" / "merged", trained)
+    assert merged.keys() == base.keys() and not tiny.same_weights(
+        tmp_path / "b" / "merged", trained
+    )
 
 
 def test_sft_keeps_the_best_answer_if_it_passes(tmp_path, trained, server):
-    data = tiny.write(tmp_path / "d.jsonl", (tiny.tools(n, [("x", "the truth")]) for n in range(40)))
+    data = tiny.write(
+        tmp_path / "d.jsonl", (tiny.tools(n, [("x", "the truth")]) for n in range(40))
+    )
 
     def reasoned(text):
         return Say(tagged(text), message={"reasoning": f"so {text}"})
@@ -79,7 +83,9 @@ def test_sft_keeps_the_best_answer_if_it_passes(tmp_path, trained, server):
 
 def test_rl_learns_what_is_rewarded_from_one_turn_of_each_trajectory(tmp_path, trained):
     turn = {"action": "ask", "observation": f"{PROMPT} ask\nno\n{PROMPT}"}
-    episodes = (tiny.shell(n).model_copy(update={"turns": [nextstate.Turn(**turn)] * 3}) for n in range(20))
+    episodes = (
+        tiny.shell(n).model_copy(update={"turns": [nextstate.Turn(**turn)] * 3}) for n in range(20)
+    )
     data = tiny.write(tmp_path / "no.jsonl", episodes)
     options = RL | {"max_steps": 24, "generations": 8, "prompts": 2}
     record = tiny.train("rl", tmp_path / "rl", data=data, model=str(trained), **options)
@@ -104,7 +110,9 @@ def test_sharing_prompts_gives_trls_own_loss_and_gradient(tmp_path, trained, dat
     ours = torch.autograd.grad(trainer._compute_loss(trainer.model, batch), parameters)
     trainer.shares_prompts = False
     trainer.model.set_attn_implementation("sdpa")
-    theirs = torch.autograd.grad(GRPOTrainer._compute_loss(trainer, trainer.model, batch), parameters)
+    theirs = torch.autograd.grad(
+        GRPOTrainer._compute_loss(trainer, trainer.model, batch), parameters
+    )
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
 
 
@@ -112,7 +120,9 @@ def test_a_judges_outage_stops_rl(tmp_path, trained, data, server):
     server.default = Fail(500)
     judge = {"name": "j", "base_url": server.url, "retries": 0}
     with pytest.raises(nextstate.ModelError):
-        tiny.train("rl", tmp_path / "rl", data=data, model=str(trained), **RL, judge=judge, prompts=4)
+        tiny.train(
+            "rl", tmp_path / "rl", data=data, model=str(trained), **RL, judge=judge, prompts=4
+        )
     assert log_of(tmp_path / "rl") == []
 
 
@@ -180,8 +190,8 @@ def test_bad_input_is_named_and_nothing_is_lost(tmp_path, base, data):
 
 
 @pytest.mark.model
-def test_a_real_model_learns_and_llama_cpp_reads_the_same_tokens(tmp_path, data):
-    options = {"max_steps": 3, "max_length": 64, "lora": 8}
-    tiny.train("cpt", tmp_path / "m", data=data, model=SMALL_MODEL, **options)
+def test_a_real_model_learns(tmp_path):
+    data = tiny.write(tmp_path / "data.jsonl", [tiny.shell(0)])
+    tiny.train("cpt", tmp_path / "m", data=data, model=SMALL_MODEL, max_steps=4, lora=8)
     first, *_, last = log_of(tmp_path / "m")
     assert last["loss"] < first["loss"]

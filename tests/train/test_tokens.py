@@ -83,7 +83,9 @@ def test_training_and_simulation_give_the_same_tokens(tmp_path, base, monkeypatc
 
 
 def test_the_loss_is_on_real_observations_alone(tmp_path, base):
-    real = tiny.tools(0, [("a", "one"), ("b", ""), ("c", "refused"), ("d", "guessed"), ("e", "two")])
+    real = tiny.tools(
+        0, [("a", "one"), ("b", ""), ("c", "refused"), ("d", "guessed"), ("e", "two")]
+    )
     for index, source in ((2, "validation"), (3, "model")):
         real.turns[index] = real.turns[index].model_copy(update={"source": source})
     data = tiny.write(tmp_path / "data.jsonl", [real])

@@ -65,16 +65,19 @@ class GspoTrainer(GRPOTrainer):
 
     def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> Any:
         """An answer that is no better or worse than its group has no gradient, so it is skipped."""
-        total, rows = len(inputs["advantages"]), inputs["advantages"].abs() > _NO_ADVANTAGE
-        share = int(rows.sum()) / total
-        if not share:  # every process must still take part in the step
-            rows[0] = True
-            inputs = inputs | {key: inputs[key][:, -1:] for key in ("prompt_ids", "prompt_mask")}
-        kept = {
-            key: value[rows] if torch.is_tensor(value) and value.shape[:1] == (total,) else value
-            for key, value in inputs.items()
-        }
-        return share * super()._compute_loss(model, kept)
+        if not self.shares_prompts:
+            return super()._compute_loss(model, inputs)
+        # Masked and not removed: processes must agree on the number of rows.
+        counts = inputs["advantages"].abs() > _NO_ADVANTAGE
+        prompts, answers = (
+            inputs["prompt_mask"].clone(),
+            inputs["completion_mask"] * counts[:, None],
+        )
+        if not counts.any():  # every process must still take part in the step
+            prompts[0, :-1], answers[0, 0] = 0, 1
+        advantages = inputs["advantages"] * counts
+        kept = {"prompt_mask": prompts, "completion_mask": answers, "advantages": advantages}
+        return super()._compute_loss(model, inputs | kept)
 
     def _get_per_token_logps_and_entropies(
         self,
@@ -95,7 +98,7 @@ class GspoTrainer(GRPOTrainer):
             (tuple(ids[:cut][real[:cut]].tolist()), tuple(ids[cut:][real[cut:]].tolist()))
             for ids, real in zip(input_ids, is_token, strict=True)
         ]
-        row, order = _forest(pairs)
+        row, order = _forest([pair for pair in pairs if pair[1]])
         with self.accelerator.autocast():
             logits = model(**attention.model_inputs(row, input_ids.device)).logits[0]
         logps = (logits.float() / self.args.temperature).log_softmax(-1)

@@ -1,11 +1,14 @@
 """Running a Transformers trainer in a stage's folder, with progress, a log and exact resume."""
 
+import ctypes
 import logging
+import platform
 import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import datasets
@@ -26,9 +29,6 @@ _LINES_OF_PROGRESS = 20
 
 def common_arguments(run: Run, learning_rate: float) -> dict[str, Any]:
     settings = run.settings
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    datasets.disable_progress_bars()
     run.note(learning_rate=learning_rate)
     return {
         "output_dir": str(run.checkpoints),
@@ -81,7 +81,7 @@ def fit_sequences(
     fit(run, trainer, progress)
 
 
-def _write_rows(rows: Iterable[list[packing.Tree]], file: Any) -> dict[str, int]:
+def _write_rows(rows: Iterable[list[packing.Tree]], file: Path) -> dict[str, int]:
     counts = {"batches": 0, "tokens": 0, "tokens_in_loss": 0}
     file.parent.mkdir(parents=True, exist_ok=True)
     with datasets.arrow_writer.ArrowWriter(path=str(file), writer_batch_size=256) as writer:
@@ -103,6 +103,8 @@ def _collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
 def fit(run: Run, trainer: Any, progress: Progress) -> None:
     if torch.cuda.device_count() > 1 and trainer.args.world_size == 1:
         trainer.args._n_gpu = 1  # DataParallel would cut a packed row up
+    if trainer.args.use_cpu:
+        _keep_freed_memory()
     latest = run.latest()
     with ExitStack() as stack:
         trainer.remove_callback(transformers.PrinterCallback)
@@ -125,6 +127,17 @@ def fit(run: Run, trainer: Any, progress: Progress) -> None:
 
 
 _CONFIGS = ("config.json", "adapter_config.json")
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives each large tensor back to the kernel, and the next step faults it in again.
+
+    On a CPU that is a sixth of a step.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def _steps(state: Any) -> list[dict[str, Any]]:

@@ -154,10 +154,8 @@ def _with_templates(step: Step, search: Path | None) -> Step:
 def _run_step(recipe: Recipe, step: Step, out: Path, progress: Progress) -> None:
     """Training has a process of its own, so that its memory is free for the evaluation."""
     record = read_record(out / step.name)
-    if isinstance(step.settings, Prompts) or (
-        record and record["finished"] and record["processes"] == 1
-    ):
-        run_stage(step.stage, step.settings, out / step.name, progress)
+    if isinstance(step.settings, Prompts) or (record and record["finished"]):
+        run_stage(step.stage, step.settings, out / step.name, progress)  # or check that it is done
         return
     assert isinstance(step.settings, Training)
     file = out / f"{step.name}.json"

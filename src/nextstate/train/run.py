@@ -110,6 +110,8 @@ class Run:
             if is_used:
                 raise InputError(f"{self.out} holds other files. Use an empty folder.")
         elif old["finished"] or self.latest() is not None:
+            if old["finished"]:
+                self.record["processes"] = old["processes"]
             if changed := difference(_identity(old), _identity(self.record)):
                 raise InputError(
                     f"{self.out} holds a run with other settings: {changed}. Use another folder; "

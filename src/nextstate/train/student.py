@@ -31,6 +31,8 @@ class Student:
     """Its weights are loaded last, so that bad data is found without waiting for them."""
 
     def __init__(self, settings: Training) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         checkpoints.check_name(settings.model)
         self._settings = settings
         self._folder = base = checkpoints.fetch(settings.model)

@@ -1,0 +1,12 @@
+# One small model for all seven domains. examples/balance_corpus.py writes its data.
+format: 1
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+stages:
+  - stage: cpt
+    data: ../runs/seven/train.jsonl
+    max_length: 1024
+    save_steps: 100
+eval:
+  data: ../runs/seven/test.jsonl
+  limit: 15
+  model: {temperature: 0, confidence: tokens, context_length: 2048}
