@@ -3,8 +3,8 @@
     python benchmarks/cpt_speed.py runs/shell/cpt.jsonl
 
 Both train every weight in fp32, with no gradient checkpointing, for one pass over the same token
-sequences with the same loss mask. TRL takes them one at a time, so it computes no padding, and makes
-as many optimiser steps. Each runs in a process of its own; start-up and saving are not timed.
+sequences with the same loss mask. TRL takes them one at a time, so it computes no padding, and
+makes as many optimiser steps. Each has a process of its own. Start-up and saving are not timed.
 """
 
 import argparse

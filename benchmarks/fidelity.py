@@ -38,10 +38,12 @@ def main():
     parser.add_argument("--limit", type=int, default=50, help="Turns of each domain.")
     parser.add_argument("--domains", nargs="+", default=list(BUILT_IN))
     parser.add_argument("--model")
+    parser.add_argument("--context-length", type=int)
     args = parser.parse_args()
     split(args.data, args.out, args.domains)
     # Where both arms send the model the same prompt, they share its one reply.
     model = {"model": args.model, "record": args.out / "calls.jsonl"}
+    model["context_length"] = args.context_length
     files, arms = (args.out / "test.jsonl", (), [args.out / "examples.jsonl"]), {}
     for arm in ("alone", "whole"):
         with closing(Subject(*files, arm == "alone", model)) as subject:
@@ -50,7 +52,7 @@ def main():
     print("| Domain | Metric | Turns | Empty | Repeat | Nearest | Model alone | Whole simulator |")
     print("| --- " * 8 + "|")
     for domain, whole in arms["whole"].items():
-        for metric in ("masked_match", "outcome_match", "json_shape", "screen_change"):
+        for metric in ("masked_match", "similarity", "outcome_match"):
             if whole[metric] is not None:
                 cells = [domain, metric, str(whole["turns"])]
                 cells += [figure(baseline[metric]) for baseline in whole["baselines"].values()]

@@ -9,4 +9,4 @@ stages:
 eval:
   data: ../runs/seven/test.jsonl
   limit: 15
-  model: {temperature: 0, confidence: tokens, context_length: 2048}
+  model: {temperature: 0, confidence: tokens, concurrency: 4, context_length: 2048}

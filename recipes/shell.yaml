@@ -30,5 +30,5 @@ stages:
 eval:
   data: ../runs/shell/test.jsonl
   limit: 300
-  model: {temperature: 0, confidence: tokens}
+  model: {temperature: 0, confidence: tokens, concurrency: 4}
 export: rl

@@ -28,7 +28,7 @@ class Schema:
         for key in properties.keys() & {"content", "result"} if len(properties) == 1 else ():
             rules = properties[key] if isinstance(properties[key], dict) else {}
             if rules.keys() <= {"type", "title", "description"} and rules.get("type") == "string":
-                return key
+                return str(key)
         return None
 
     def check_itself(self, what: str) -> None:

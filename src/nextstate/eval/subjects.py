@@ -134,9 +134,13 @@ class Subject:
 
     @property
     def concurrency(self) -> int:
-        """An embedded model reads prompts one at a time, and keeps the cache of only a few."""
+        """An embedded model reads prompts one at a time, and keeps the cache of only a few.
+
+        So it gets one request at a time, unless more are asked for.
+        """
         models = [spec_of(world).model for world in self.worlds.values()]
-        return min((m.concurrency if m.base_url else 1 for m in models), default=1)
+        given = [m for m in models if m.base_url or "concurrency" in m.model_fields_set]
+        return min(m.concurrency for m in given) if given and given == models else 1
 
     def close(self) -> None:
         for world in self.worlds.values():

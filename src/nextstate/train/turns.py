@@ -80,7 +80,8 @@ class Turns:
     def conversations(self, info: ModelInfo, weighted: bool) -> Iterator[Conversation]:
         for number, trajectory in self.subject.trajectories():
             episode = self.subject.world(trajectory.domain).resume(trajectory, turns=0)
-            rng, in_loss = random.Random(f"{self._settings.seed}:{number}"), []
+            rng = random.Random(f"{self._settings.seed}:{number}")
+            in_loss: list[bool] = []
             for index, turn in enumerate(trajectory.turns):
                 episode.observe(turn)
                 if len(state_of(episode).history) > len(in_loss):  # it took effect
