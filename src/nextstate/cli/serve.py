@@ -1,5 +1,6 @@
 """`nextstate serve`."""
 
+import gc
 import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -54,5 +55,8 @@ def serve(
         listener = stack.enter_context(listen(host, port))
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"Serving {', '.join(episodes.worlds)} at {url}", file=sys.stderr, flush=True)
+        # Open episodes are millions of objects and no garbage, so collect it less often.
+        gc.freeze()
+        gc.set_threshold(20_000)
         with suppress(KeyboardInterrupt):  # uvicorn raises it again, once it has stopped
             server.run([listener])
