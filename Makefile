@@ -10,7 +10,7 @@ demo: .venv/.base
 	$(BIN)/python examples/demo.py
 
 test: .venv/.dev servers
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

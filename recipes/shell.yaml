@@ -6,7 +6,7 @@ stages:
     data: ../runs/shell/cpt.jsonl
     max_length: 1024
     pack_length: 768
-    max_steps: 290
+    max_steps: 260
     save_steps: 100
   - stage: sft  # with no `teacher`, the model learns from its own best answers
     data: ../runs/shell/sft.jsonl
@@ -25,10 +25,10 @@ stages:
     turn_weights: false
     max_length: 1024
     pack_length: 768
-    max_steps: 290
+    max_steps: 260
     save_steps: 100
 eval:
   data: ../runs/shell/test.jsonl
-  limit: 300
-  model: {temperature: 0, confidence: tokens, concurrency: 4}
+  limit: 200
+  model: {temperature: 0, confidence: tokens, concurrency: 4, max_tokens: 200}
 export: rl

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import nextstate
@@ -23,3 +25,11 @@ def load(server):
         return nextstate.World.load(world, **options)
 
     return load
+
+
+def pytest_configure(config):
+    """Under xdist each worker gets cores of its own: llama.cpp's threads stall on shared ones."""
+    if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
+        number, count = int(config.workerinput["workerid"][2:]), config.workerinput["workercount"]
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[number::count] or cores)

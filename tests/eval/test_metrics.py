@@ -1,6 +1,7 @@
 import pytest
 
 from nextstate.domains.registry import get_domain
+from nextstate.eval.intervals import auroc
 from nextstate.eval.metrics import Outcome, masked, measure
 
 
@@ -50,3 +51,25 @@ def test_copying_the_screen_scores_nothing():
     assert [change(text) for text in (before, "", "<p id=0>Junk</p>", after)] == [0, 0, 0, 1]
     assert change(before + "\n<p id=3>New</p>\n<p id=4>Other</p>") == pytest.approx(2 / 3)
     assert change(before, real=before) is None
+
+
+def test_similarity_ignores_a_terminals_frame_and_a_copied_screen():
+    def screen(output):
+        return Outcome(f"root@a:/# cat f\n{output}root@a:/#")
+
+    def similarity(predicted, real):
+        terminal = get_domain("terminal")
+        return measure(terminal, screen(predicted), screen(real), "root@a:/#", "cat f")[
+            "similarity"
+        ]
+
+    assert similarity("a b\n", "a c\n") == 0.5
+    assert (similarity("", "a\n"), similarity("a\n", ""), similarity("", "")) == (0, 0, 1)
+    assert scores("web", Outcome("x"), Outcome("x\ny"), "x")["similarity"] == 0
+    assert scores("web", Outcome("x"), Outcome("x"), "x")["similarity"] == 1
+
+
+def test_auroc():
+    answers = [("a", 0.9, True), ("b", 0.5, True), ("c", 0.5, False), ("d", 0.7, False)]
+    assert auroc(answers)["mean"] == (1 + 1 + 0.5 + 0) / 4
+    assert auroc(answers[:2])["mean"] is None

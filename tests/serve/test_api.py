@@ -152,10 +152,12 @@ def test_capacity_and_expiry(load):
         ({"world": "src/nextstate/worlds/web.yaml"}, "No world"),
         ({"faults": [{"kind": "timeuot"}]}, "Did you mean 'timeout'"),
         ({"seed": "1"}, "seed"),
+        ({"files": {"a": "\ud800"}}, "surrogates"),
+        ({"files": {"a/" * 5000 + "b": ""}}, "100 nested"),
     ],
 )
 def test_a_request_only_chooses_among_the_served_worlds(client, body, says):
-    reply = client.post("/v1/episodes", json=body)
+    reply = client.post("/v1/episodes", content=json.dumps(body))
     assert problem(reply)[0] in (400, 404) and says in reply.json()["error"]["message"]
 
 

@@ -161,6 +161,13 @@ def test_faults_act_on_the_files(load):
     assert env.step("cat f log").text == "abcdold\nab"
 
 
+def test_a_partial_write_does_not_run_a_tool_that_a_handler_replaces(load):
+    world = load("swe", handlers={"write_file": lambda arguments, data: "kept elsewhere"})
+    env = world.episode(files={"f": "old"}, faults=[{"kind": "partial_write", "times": 1}])
+    assert env.step(call("write_file", path="f", content="abcdefgh")).is_error
+    assert env.step("cat f").text == "old"
+
+
 @pytest.mark.parametrize(
     ("command", "limit"),
     [

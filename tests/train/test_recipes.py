@@ -1,4 +1,5 @@
 import json
+import os
 import runpy
 import subprocess
 import sys
@@ -51,6 +52,9 @@ def test_a_recipe_under_two_processes_ends_in_a_report_and_a_gguf_file(tmp_path,
     assert list(figures) == ["base", "cpt", "rl"] and figures["rl"]["reward_gain"]["turns"] == 16
     assert "baseline: nearest" in text and (out / "rl" / "rl-q8_0.gguf").exists()
     assert run_recipe(recipe, out, tiny.no_progress) == text
+    os.utime(out / "rl" / "model.safetensors", (0, 0))  # as if it had been trained again
+    with pytest.raises(nextstate.InputError, match="terminal weights was"):
+        run_recipe(recipe, out, tiny.no_progress)
 
 
 @pytest.mark.parametrize(

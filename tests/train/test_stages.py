@@ -75,7 +75,7 @@ def test_sft_keeps_the_best_answer_if_it_passes(tmp_path, trained, server):
     assert record["teacher"]["share_kept"] == 0.75 and len(server.requests) == 120
     assert server.url not in (tmp_path / "s" / "training.json").read_text()
     assert profile_of(tmp_path / "s") == Profile("terse", None, thinking=True)
-    options = {"model": tmp_path / "s", "temperature": 0, "backend": "transformers"}
+    options = {"model": tmp_path / "s", "temperature": 0}
     with nextstate.World.load({"domain": "mcp"}, **options) as world:
         observation = world.episode(0).step({"name": "get", "arguments": {"q": "x"}})
     assert (observation.text, observation.meta["reasoning"]) == ("the truth", "so the truth")

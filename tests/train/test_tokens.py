@@ -111,6 +111,15 @@ def test_turn_weights_and_plain_text(tmp_path, base):
     assert plain / sum(map(len, trees)) == pytest.approx(0.1, abs=0.005)
 
 
+def test_sft_has_ten_templates_and_one_is_the_checkpoints_own(base, data):
+    settings, student = student_for("sft", data=data, model=base)
+    with closing(Turns(settings, {"model": base})) as turns:
+        lesson = Lesson(turns.queries()[0], "", "x")
+        templates = sft._templates(settings, student)
+        assert len({sft.sequence(student, lesson, one).prefix for one in templates}) == 10
+    assert student.profile.template in templates
+
+
 @given(
     st.integers(0, 80),
     st.lists(st.tuples(st.integers(1, 90), st.integers(0, 150)), min_size=1, max_size=12),

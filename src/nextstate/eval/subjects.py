@@ -12,6 +12,7 @@ from nextstate.core.trajectory import Trajectory, located_trajectories
 from nextstate.core.validation import located
 from nextstate.domains.registry import get_domain
 from nextstate.domains.tools import ToolDomain
+from nextstate.models.checkpoints import weights_stamp
 from nextstate.sim.retrieval import ExampleIndex
 from nextstate.sim.spec import read_examples
 from nextstate.sim.world import World, spec_of
@@ -130,6 +131,9 @@ class Subject:
             parts += [sorted(spec.handlers), [tool.read_only for tool in spec.tools.values()]]
             settings[f"{name} world"] = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
             settings[f"{name} model"] = spec.model.sampling()
+            is_local = spec.model.name and not spec.model.base_url
+            if is_local and (stamp := weights_stamp(spec.model.name or "")):
+                settings[f"{name} weights"] = stamp
         return settings
 
     @property

@@ -139,6 +139,13 @@ def as_whole(folder: Path) -> Path:
     return out
 
 
+def weights_stamp(name: str) -> list[list[int]]:
+    """Changes when a local model is trained or written again. Empty for one on the hub."""
+    path = Path(name).expanduser()
+    files = [path] if path.is_file() else sorted(path.glob("*.safetensors"))
+    return [[file.stat().st_size, int(file.stat().st_mtime)] for file in files]
+
+
 def _fingerprint(folder: Path, version: int = 1) -> str:
     files = sorted(file for pattern in _CHECKPOINT_FILES for file in folder.glob(pattern))
     stamp = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]

@@ -12,6 +12,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
 from nextstate.core.env import Observation
 from nextstate.core.errors import InputError, NextstateError
@@ -42,6 +43,12 @@ def router(episodes: Episodes) -> APIRouter:
         act = await _act(request)
         observation = await (await episodes.get(id)).step(act.action, act.idempotency_key)
         return json_response(observation.to_dict())
+
+    async def quick_step(request: Request) -> Response:
+        return await step(request.path_params["id"], request)
+
+    # This one is matched first: FastAPI's handling of parameters costs a tenth of a computed step.
+    api.routes.insert(0, Route(f"{_EPISODE}/step", quick_step, methods=["POST"]))
 
     @api.post(f"{_EPISODE}/peek", **_takes(schemas.Peek, schemas.Observed))
     async def peek(id: str, request: Request) -> Response:

@@ -1,5 +1,6 @@
 """An episode's log: how it began, and each step with what it takes to do the step again."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -75,10 +76,11 @@ class Log:
     def add(self, entry: Entry) -> None:
         line = encode_line(entry.model_dump(exclude_defaults=True))
         if self._path is not None:
-            with _storage(self._path), self._path.open("rb+") as file:
+            with _storage(self._path), self._path.open("rb+", buffering=0) as file:
                 if file.seek(0, os.SEEK_END) != self._size:  # an earlier write was cut short
                     file.truncate(file.seek(self._size))
-                file.write(line)
+                if file.write(line) != len(line):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         self._lines.append(line)
         self._size += len(line)
 

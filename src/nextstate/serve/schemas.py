@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from nextstate.core.jsonio import dumps
 from nextstate.core.validation import Record
 from nextstate.sim.faults import Fault
 
@@ -15,6 +16,13 @@ class _Request(Record):
 class Steer(_Request):
     instruction: str | None = None
     faults: list[Fault] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_unicode(cls, value: Any) -> Any:
+        """JSON can hold half a surrogate pair, which no file or model can."""
+        dumps(value).encode()
+        return value
 
     def overrides(self) -> dict[str, Any]:
         return self.model_dump(include={"instruction", "faults"}, exclude_none=True)

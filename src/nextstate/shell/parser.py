@@ -28,8 +28,16 @@ def parse(source: str) -> ast.Block:
     return [chain for line in Parser(source).lines() for chain in line]
 
 
+_PLAIN_LINE = re.compile(
+    r"(?! *(?:if|for|while|until|case|select|function|time|coproc)\b)[\w ./=:,+*>-]*\n?", re.ASCII
+)
+"""One simple command with nothing in it that opens, which is most lines."""
+
+
 def is_unfinished(source: str) -> bool:
     """Whether bash would prompt for another line."""
+    if _PLAIN_LINE.fullmatch(source):
+        return False
     try:
         parse(source)
     except IncompleteError:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from nextstate.core.errors import InputError, brief
 from nextstate.core.files import StrPath, read_bytes, unreadable
+from nextstate.shell.filesystem import MAX_DEPTH
 from nextstate.shell.machine import HOME
 
 StartingFiles: TypeAlias = Mapping[str, str | bytes] | StrPath | None
@@ -28,6 +29,8 @@ def read_files(files: StartingFiles) -> dict[str, bytes]:
         if not isinstance(content, str | bytes):
             raise InputError(f"the content of {name} must be text, not {brief(content)}. Quote it.")
         path = posixpath.normpath(posixpath.join(HOME, name))
+        if "\0" in path or path.count("/") > MAX_DEPTH:
+            raise InputError(f"{brief(name)} has a NUL, or over {MAX_DEPTH} nested folders.")
         found[path] = content.encode() if isinstance(content, str) else content
     folders = {str(parent) for path in found for parent in PurePosixPath(path).parents}
     for path in found.keys() & (folders | {HOME, "/"}):

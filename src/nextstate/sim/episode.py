@@ -1,7 +1,7 @@
 """One run of an agent in a simulated world."""
 
 import copy
-import uuid
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -40,7 +40,7 @@ class Episode:
         self._state = state
         self._seed = seed
         self._max_turns = max_turns
-        self._id = f"{simulator.spec.domain.name}-{uuid.uuid4().hex[:12]}"
+        self._id = f"{simulator.spec.domain.name}-{secrets.token_hex(6)}"
         self._closed = False
         self._turnstile = aio.Turnstile()
 

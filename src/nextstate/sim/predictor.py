@@ -1,8 +1,6 @@
 """The responder of last resort: the language model."""
 
 import hashlib
-import re
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +15,7 @@ from nextstate.domains.toolbox import Schema, Toolbox
 from nextstate.models.base import Completion, Model, ModelInfo, OnDelta, Request
 from nextstate.sim import confidence
 from nextstate.sim import window as windows
+from nextstate.sim.attempts import Attempts
 from nextstate.sim.fitting import Question, fitted, too_long
 from nextstate.sim.prompt import Prompter
 from nextstate.sim.reply import BadReplyError, Reply, check_role, draft_of, parse_reply, unfenced
@@ -110,41 +109,24 @@ class Predictor:
     async def ask(self, step: Step, question: Question) -> Observation:
         """Ask until a reply is usable, a bounded number of times."""
         info, step.predicted = await self._model.describe(), True
-        layout, place = self._prompter.layout(info), (question.action, question.screen)
-        # Small models ramble. A budget near the likely length makes that cheap to find out.
-        notes, budget, max_lines = question.notes, 128 + max(map(len, _likely(question))), None
+        layout = self._prompter.layout(info)
+        attempts = Attempts(question, layout, info)
+        opening = layout.frame(question.action, question.screen)[0] if info.guided else ""
         for attempt in range(ATTEMPTS):
-            request = Request(
-                [],
-                seed=_seed(step, attempt),
-                episode=step.state.lineage,
-                prefill=layout.prefill(*place),
-                # A trained model knows the format, and is held to it only once it has failed.
-                schema=question.schema if attempt or info.profile is None else None,
-                max_lines=max_lines,
-                logprobs=info.confidence == "tokens",
-                stop=layout.stop(*place),
-                heat=0.15 * attempt if info.guided else 0.0,
-                max_tokens=budget if info.guided and budget < info.max_tokens else None,
-            )
-            listener = _listener(step.on_draft, layout.frame(*place)[0] * info.guided, info.guided)
+            question = attempts.question
+            request = attempts.request(_seed(step, attempt), step.state.lineage)
+            listener = _listener(step.on_draft, opening, info.guided)
             completion, meta = await self._complete(step, question, request, info, listener)
             try:
                 reply = self._read(step, question, completion, info)
             except BadReplyError as error:
                 problem = str(error)
-                if completion.finish_reason == "length":
-                    budget *= 3
-                    if info.guided and (attempt or _loops(completion.text)):
-                        max_lines = 4 + 2 * max(text.count("\n") for text in _likely(question))
-                if not info.guided:
-                    correction = f"An earlier reply to this turn {problem}, and was discarded."
-                    question = replace(question, notes=[*notes, correction])
+                attempts.failed(completion, problem)
                 continue
             if reply.reasoning:
                 meta["reasoning"] = reply.reasoning
-            if max_lines:
-                meta["max_lines"] = max_lines
+            if request.max_lines:
+                meta["max_lines"] = request.max_lines
             if attempt:
                 meta["attempts"] = attempt + 1
             is_error = self._domain.is_error(question.action, reply.text)
@@ -231,16 +213,6 @@ def _wrapped(answer: Observation, output: Schema, key: str) -> Observation:
     value = json_or(answer.text)
     is_wrapped = isinstance(value, dict) and value.keys() == {key} and not output.problem(value)
     return replace(answer, structured=value if is_wrapped else {key: answer.text})
-
-
-def _likely(question: Question) -> list[str]:
-    """Texts that the observation will probably resemble."""
-    return [question.screen, *(example.observation for example in question.examples)]
-
-
-def _loops(text: str) -> bool:
-    end = re.sub(r"\d+", "0", text)[-400:].encode(errors="replace")
-    return len(zlib.compress(end)) < 0.45 * len(end)
 
 
 def _usage(completion: Completion) -> dict[str, Any]:

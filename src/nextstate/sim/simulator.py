@@ -156,7 +156,8 @@ class Simulator:
 
     async def _partly(self, step: Step, fault: Fault) -> Observation:
         failure, before = self._faults.failure(step, fault), step.state.session
-        if self._computer is not None and before is not None:
+        is_ours = step.call.name not in self.spec.handlers
+        if self._computer is not None and before is not None and is_ours:
             await self._computer.respond(step)
             step.update(session=half_written(before, step.state.session or before))
         return failure
