@@ -6,18 +6,18 @@ stages:
     data: ../runs/shell/cpt.jsonl
     max_length: 1024
     pack_length: 768
-    max_steps: 260
-    save_steps: 100
+    max_steps: 280
+    save_steps: 150
   - stage: sft  # with no `teacher`, the model learns from its own best answers
     data: ../runs/shell/sft.jsonl
-    queries: 80
+    queries: 60
     max_length: 1024
   - stage: rl
     data: ../runs/shell/rl.jsonl
     max_length: 1024
     max_new_tokens: 48
     prompts: 2
-    max_steps: 100
+    max_steps: 90
   - stage: cpt
     name: cpt-unweighted
     start: base
@@ -25,8 +25,8 @@ stages:
     turn_weights: false
     max_length: 1024
     pack_length: 768
-    max_steps: 260
-    save_steps: 100
+    max_steps: 280
+    save_steps: 150
 eval:
   data: ../runs/shell/test.jsonl
   limit: 200

@@ -88,6 +88,10 @@ class Domain:
         """The last line of the observation, if it is as good as certain."""
         return ""
 
+    def prompt(self, screen: str) -> str:
+        """The last line of a screen, if it invites the next action."""
+        return ""
+
     def oversteps(self, action: Action, screen: str, text: str) -> bool:
         """Whether a reply goes on to actions that the agent never took."""
         return False

@@ -117,6 +117,9 @@ class Terminal(Domain):
         is_plain = command.count("\n") == 1 and not _CHANGES_PROMPT.search(command)
         return last_line(screen) if is_plain and self.opening(action, screen) else ""
 
+    def prompt(self, screen: str) -> str:
+        return last_line(screen) if PROMPT.fullmatch(last_line(screen)) else ""
+
     def oversteps(self, action: Action, screen: str, text: str) -> bool:
         sent = typed(action)
         lines = (text[found.end() :].partition("\n")[0].strip() for found in PROMPT.finditer(text))

@@ -238,6 +238,9 @@ class TerseLayout(CompactLayout):
             message("assistant", self.written(past.observation, past.action, screen)),
         )
 
+    def frame(self, action: Action, screen: str) -> tuple[str, str]:
+        return self._domain.opening(action, screen), self._domain.prompt(screen)
+
     def prefill(self, action: Action, screen: str) -> str | None:
         return ""
 
@@ -245,13 +248,14 @@ class TerseLayout(CompactLayout):
         return None
 
     def observation(self, written: str, action: Action, screen: str) -> str:
+        """After whole lines the old prompt returns. Any other last line is the model's own."""
         opening, ending = self.frame(action, screen)
-        has_own_ending = ending.partition(":")[0] in written.rpartition("\n")[2]
-        return opening + written + ("" if has_own_ending else ending)
+        return opening + written + ("" if written.rpartition("\n")[2] else ending)
 
     def written(self, observation: str, action: Action, screen: str) -> str:
         opening, ending = self.frame(action, screen)
-        return observation.removeprefix(opening).removesuffix(ending)
+        text = observation.removeprefix(opening)
+        return text.removesuffix(ending) if text.rpartition("\n")[2] == ending else text
 
     def _ask(self, turn: int, action: Action, screen: str) -> str:
         asked = super()._ask(turn, action, screen)
