@@ -37,8 +37,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--characters", type=int, default=65_000, help="Of each domain.")
-    parser.add_argument("--each", type=int, default=4000, help="Characters of each trajectory.")
+    parser.add_argument("--characters", type=int, default=45_000, help="Of each domain.")
+    parser.add_argument("--each", type=int, default=3000, help="Characters of each trajectory.")
     args = parser.parse_args()
     domains, train, test = defaultdict(list), [], []
     for trajectory in nextstate.read_trajectories(args.data):

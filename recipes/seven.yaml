@@ -5,8 +5,8 @@ stages:
   - stage: cpt
     data: ../runs/seven/train.jsonl
     max_length: 1024
-    save_steps: 100
+    save_steps: 150
 eval:
   data: ../runs/seven/test.jsonl
-  limit: 15
-  model: {temperature: 0, confidence: tokens, concurrency: 4, context_length: 2048}
+  limit: 10
+  model: {temperature: 0, confidence: tokens, concurrency: 4, context_length: 1800}

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import platform
 import shutil
 import sys
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import datasets
@@ -169,7 +171,7 @@ class _Watcher(transformers.TrainerCallback):
         entry = state.log_history[-1]
         if "loss" not in entry:
             return
-        if entry["loss"] != entry["loss"]:
+        if math.isnan(entry["loss"]):
             raise ModelError(f"The loss is NaN at step {entry['step']}. Lower --learning-rate.")
         entry["seconds"] = round(time.monotonic() - self._started, 1)
         if not is_main_process():
@@ -177,15 +179,12 @@ class _Watcher(transformers.TrainerCallback):
         with self._log.open("ab") as file:
             file.write(encode_line(entry))
         self._advance()
-        if not sys.stderr.isatty() and not entry["step"] % -(
-            -state.max_steps // _LINES_OF_PROGRESS
-        ):
-            shown = ", ".join(
-                f"{key} {entry[key]:.3f}" for key in ("loss", "reward") if key in entry
-            )
-            logging.getLogger("nextstate").info(
-                "step %d of %d: %s", entry["step"], state.max_steps, shown
-            )
+        every = math.ceil(state.max_steps / _LINES_OF_PROGRESS)
+        if not sys.stderr.isatty() and entry["step"] % every == 0:
+            key = "reward" if self._run.record["stage"] == "rl" else "loss"
+            recent = [step[key] for step in _steps(state)[-every:] if key in step]
+            shown = f": {key} {mean(recent):.3f}" if recent else ""
+            logging.getLogger("nextstate").info(f"step {entry['step']} of {state.max_steps}{shown}")
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._trainer.accelerator.wait_for_everyone()
