@@ -4,11 +4,12 @@
 
 Both train every weight in fp32, with no gradient checkpointing, for one pass over the same token
 sequences with the same loss mask. TRL takes them one at a time, so it computes no padding, and
-makes as many optimiser steps. Each has a process of its own. Start-up and saving are not timed.
+makes no more optimiser steps. Each has a process of its own. Start-up and saving are not timed.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -74,6 +75,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--trajectories", type=int, default=16)
     args = parser.parse_args()
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         data, out = Path(folder, "data.jsonl"), Path(folder, "ours")
         chosen = islice(nextstate.read_trajectories(args.data), args.trajectories)

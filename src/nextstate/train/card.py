@@ -30,7 +30,7 @@ def plot_curves(path: Path, history: list[dict[str, Any]]) -> None:
         figure.savefig(file, format="png")
 
 
-def write_card(folder: Path, record: dict[str, Any], history: list[dict[str, Any]]) -> None:
+def write_card(folder: Path, record: dict[str, Any]) -> None:
     lineage = [record]
     while lineage[0]["parent"] is not None:
         lineage.insert(0, lineage[0]["parent"])
@@ -41,7 +41,6 @@ def write_card(folder: Path, record: dict[str, Any], history: list[dict[str, Any
         "tags": ["world-model", "nextstate"],
         **({} if Path(base).exists() else {"base_model": base}),
     }
-    last = [entry["loss"] for entry in history[-max(1, len(history) // 10) :]]
     lines = [
         f"---\n{yaml.safe_dump(header)}---\n",
         f"# {folder.resolve().name}\n",
@@ -52,8 +51,7 @@ def write_card(folder: Path, record: dict[str, Any], history: list[dict[str, Any
         "## Training\n",
         "| Stage | Data | SHA-256 | Steps | Minutes | Reward's rubric |\n" + "| --- " * 6 + "|",
         *map(_stage_row, lineage),
-        f"\nThe mean loss in the last tenth of the steps was {np.mean(last):.3f}. That is no "
-        "measure of fidelity: run `nextstate eval run` on held-out trajectories. The model can "
+        "\nTo measure its fidelity, run `nextstate eval run` on held-out trajectories. It can "
         "repeat its training data, and any secret in it. `training.json` has every setting.\n",
         "![Training curves](curves.png)\n",
     ]

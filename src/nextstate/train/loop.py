@@ -122,7 +122,7 @@ def fit(run: Run, trainer: Any, progress: Progress) -> None:
             file.replace(run.out / file.name)
         run.note(steps=trainer.state.global_step, seconds=history[-1]["seconds"])
         plot_curves(run.out / "curves.png", history)
-        write_card(run.out, run.record, history)
+        write_card(run.out, run.record)
         run.note(finished=True)
         shutil.rmtree(run.checkpoints)
     trainer.accelerator.end_training()
