@@ -4,14 +4,16 @@ import logging
 import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import nextstate
 from nextstate.cli import (
     curate,
     evaluate,
+    export,
     importing,
     init,
     mcp,
@@ -20,9 +22,26 @@ from nextstate.cli import (
     record,
     serve,
     stats,
-    train,
 )
 from nextstate.core.errors import InputError, NextstateError
+
+
+class _Training(TyperGroup):
+    """Its flags are made from pydantic models, so they are loaded only when it is used."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return self._loaded().list_commands(ctx)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        return self._loaded().get_command(ctx, cmd_name)
+
+    def _loaded(self) -> TyperGroup:
+        from nextstate.cli import train
+
+        group = typer.main.get_group(train.app)
+        self.commands = group.commands
+        return group
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,8 +58,12 @@ app.command()(record.record)
 app.command()(curate.curate)
 app.command()(stats.stats)
 app.add_typer(evaluate.app, name="eval")
-app.add_typer(train.app, name="train")
-app.command()(train.export)
+app.add_typer(
+    typer.Typer(cls=_Training, no_args_is_help=True),
+    name="train",
+    help="Train a world model. Run a command again to resume.",
+)
+app.command()(export.export)
 app.command()(serve.serve)
 app.command()(mcp.mcp)
 

@@ -1,4 +1,4 @@
-"""`nextstate train` and `nextstate export`."""
+"""The commands under `nextstate train`."""
 
 import inspect
 from pathlib import Path
@@ -8,13 +8,12 @@ import typer
 
 from nextstate.cli.options import ModelFlags, model_flags
 from nextstate.cli.progress import progress
-from nextstate.core.errors import InputError, suggest
 from nextstate.core.figures import figure
 from nextstate.core.validation import KeyPath, validate
 from nextstate.models.config import ModelConfig
 from nextstate.train.settings import STAGES, Stage
 
-app = typer.Typer(no_args_is_help=True, help="Train a world model. Run a command again to resume.")
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
 Out = Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")]
 _HELP = {
@@ -93,20 +92,3 @@ def stage(name: str, file: Path, out: Path) -> None:
     from nextstate.core.jsonio import read_json
 
     _run(name, validate(STAGES[name], read_json(file), str(file)), out)
-
-
-def export(
-    folder: Annotated[Path, typer.Argument(help="A checkpoint, or a LoRA adapter to merge.")],
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="The file. [default: in the folder]")
-    ] = None,
-    precision: Annotated[str, typer.Option(help="q8_0, f16 or f32.")] = "q8_0",
-) -> None:
-    """Write a checkpoint as a GGUF file."""
-    from nextstate.train import export as exporting
-
-    if precision not in exporting.PRECISIONS:
-        raise InputError(
-            f"Unknown precision {precision!r}. {suggest(precision, exporting.PRECISIONS)}"
-        )
-    print(exporting.export(folder, out, precision))
