@@ -34,7 +34,8 @@ def with_profile(chat_template: str, profile: Profile) -> str:
     text = json.dumps({"format": FORMAT, "profile": asdict(profile)})
     # Servers search a template's source for tags, and a # could end the comment.
     text = text.replace("#", r"\u0023").replace("<", r"\u003c")
-    return f"{_COMMENT.sub('', chat_template)}{{# nextstate {text} #}}"
+    bare = _COMMENT.sub("", chat_template).removesuffix("\n")  # as Jinja would have dropped it
+    return f"{bare}{{# nextstate {text} #}}"
 
 
 def profile_in(chat_template: object) -> Profile | None:

@@ -87,7 +87,7 @@ class RemoteModel:
                 name,
                 context_length=card.get("max_model_len") or meta.get("n_ctx"),
                 parameters=meta.get("n_params"),
-                profile=await self._profile(card.get("root") or name),
+                profile=await self._profile(str(card.get("root") or name)),
             )
             return self._settled
 
