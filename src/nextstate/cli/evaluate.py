@@ -10,7 +10,7 @@ import typer
 
 from nextstate.cli import agentworld
 from nextstate.cli.agentworld import Json
-from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.options import ModelFlags, Out, model_flags
 from nextstate.cli.progress import progress
 from nextstate.cli.tables import print_json, print_table
 from nextstate.core.errors import InputError
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="Measure how faithful a simulator is.")
 
 Data = Annotated[Path, typer.Argument(help="A file of real trajectories.")]
-Out = Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")]
 Worlds = Annotated[
     list[str] | None, typer.Option("--world", help="The world to test; one for each domain.")
 ]

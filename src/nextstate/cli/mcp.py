@@ -1,26 +1,28 @@
 """`nextstate mcp`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.options import (
+    Instruction,
+    MaxTurns,
+    ModelFlags,
+    RecordCalls,
+    ReplayCalls,
+    Save,
+    Seed,
+    WorldName,
+    model_flags,
+)
 
 
 @model_flags
 def mcp(
-    world: Annotated[
-        str,
-        typer.Argument(help="A world file, or mcp, search, terminal, swe, android, web or os."),
-    ],
+    world: WorldName,
     *,
-    seed: Annotated[int | None, typer.Option(help="Decides faults and sampling.")] = None,
-    save: Annotated[Path | None, typer.Option(help="Add the trajectory to this file.")] = None,
-    instruction: Annotated[str | None, typer.Option(help="Steer the model in words.")] = None,
-    max_turns: Annotated[int | None, typer.Option(help="End after this many actions.")] = None,
-    record: Annotated[Path | None, typer.Option(help="Save model calls to this file.")] = None,
-    replay: Annotated[Path | None, typer.Option(help="Answer model calls from this file.")] = None,
+    seed: Seed = None,
+    save: Save = None,
+    instruction: Instruction = None,
+    max_turns: MaxTurns = None,
+    record: RecordCalls = None,
+    replay: ReplayCalls = None,
     model: ModelFlags,
 ) -> None:
     """Serve an episode as an MCP server on stdin and stdout."""

@@ -1,11 +1,24 @@
-"""The flags that name and tune a model, the same in every command."""
+"""The flags that are the same in every command, above all those that name and tune a model."""
 
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import typer
+
+WorldName = Annotated[
+    str,
+    typer.Argument(help="A world file, or mcp, search, terminal, swe, android, web or os."),
+]
+Seed = Annotated[int | None, typer.Option(help="Decides faults and sampling.")]
+Save = Annotated[Path | None, typer.Option(help="Add the trajectory to this file.")]
+Instruction = Annotated[str | None, typer.Option(help="Steer the model in words.")]
+MaxTurns = Annotated[int | None, typer.Option(help="End after this many actions.")]
+RecordCalls = Annotated[Path | None, typer.Option(help="Save model calls to this file.")]
+ReplayCalls = Annotated[Path | None, typer.Option(help="Answer model calls from this file.")]
+Out = Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")]
 
 ModelFlags: TypeAlias = dict[str, Any]
 """The flags that were given, under the keys of a world file's `model` block."""

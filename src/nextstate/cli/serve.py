@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.options import ModelFlags, RecordCalls, ReplayCalls, model_flags
 
 
 @model_flags
@@ -33,8 +33,8 @@ def serve(
     idle: Annotated[
         float, typer.Option(min=0, help="Delete an episode after these idle seconds; 0: never.")
     ] = 3600,
-    record: Annotated[Path | None, typer.Option(help="Save model calls to this file.")] = None,
-    replay: Annotated[Path | None, typer.Option(help="Answer model calls from this file.")] = None,
+    record: RecordCalls = None,
+    replay: ReplayCalls = None,
     model: ModelFlags,
 ) -> None:
     """Serve worlds over HTTP, MCP and OpenEnv, with a playground."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
-from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.options import ModelFlags, Out, model_flags
 from nextstate.cli.progress import progress
 from nextstate.core.figures import figure
 from nextstate.core.validation import KeyPath, validate
@@ -15,7 +15,6 @@ from nextstate.train.settings import STAGES, Stage
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
-Out = Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")]
 _HELP = {
     "cpt": "Continued pre-training on the observations of real trajectories.",
     "sft": "Fine-tune on a teacher's best answers. With no --teacher-model, on the model's own.",

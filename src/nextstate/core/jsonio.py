@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from nextstate.core.errors import InputError, brief
-from nextstate.core.files import not_utf8, open_binary, read_bytes
+from nextstate.core.files import atomic_write, not_utf8, open_binary, read_bytes
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_ACTION_BYTES = 2**20
@@ -128,3 +128,8 @@ def read_jsonl(path: Path) -> Iterator[tuple[int, Any]]:
 
 def read_json(path: Path) -> Any:
     return parse_json(read_bytes(path), str(path))
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic_write(path) as file:
+        file.write(dumps(value, indent=2).encode(errors="backslashreplace") + b"\n")

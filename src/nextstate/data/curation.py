@@ -20,7 +20,7 @@ from typing import IO, Any
 
 from nextstate.core.errors import InputError
 from nextstate.core.files import atomic_write, exclusive, replacing
-from nextstate.core.jsonio import dumps
+from nextstate.core.jsonio import write_json
 from nextstate.data.batches import BadRecords, check_inputs, read_batches
 from nextstate.data.duplicates import find_duplicates
 from nextstate.data.filters import Fault
@@ -48,8 +48,7 @@ def curate(
         spool.fill(paths, settings, workers)
         report = _deal(spool.settled(settings.similarity), folder).to_dict()
         report |= {"inputs": [str(path) for path in paths], "settings": asdict(settings)}
-        with atomic_write(folder / _REPORT) as written:
-            written.write(f"{dumps(report, indent=2)}\n".encode("utf-8", "backslashreplace"))
+        write_json(folder / _REPORT, report)
     return report
 
 

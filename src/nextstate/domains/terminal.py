@@ -107,8 +107,8 @@ class Terminal(Domain):
     def opening(self, action: Action, screen: str) -> str:
         keys = keystrokes(action)
         line, enter, _ = typed(keys[:1]).partition("\n")
-        prompt = last_line(screen)
-        if not enter or not PROMPT.fullmatch(prompt) or not line.isprintable():
+        prompt = self.prompt(screen)
+        if not enter or not prompt or not line.isprintable():
             return ""
         return f"{prompt} {line}".rstrip() + "\n"
 

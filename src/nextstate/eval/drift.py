@@ -8,8 +8,7 @@ from nextstate.agents import ActionList, rollout
 from nextstate.core import aio
 from nextstate.core.env import Env
 from nextstate.core.errors import ContextOverflowError, InputError, ReplyError
-from nextstate.core.files import atomic_write
-from nextstate.core.jsonio import dumps
+from nextstate.core.jsonio import write_json
 from nextstate.core.trajectory import Trajectory
 from nextstate.eval import workers
 from nextstate.eval.benchmark import Progress
@@ -52,8 +51,7 @@ def measure_drift(
             aio.run(aio.on_shared_loop(workers.each(items, follow, at_once)))
         episodes = [journal.get(str(number)) or {} for number in wanted]
     report = {"format": FORMAT, **_summarise(episodes), "settings": settings, "details": episodes}
-    with atomic_write(out / "drift.json") as file:
-        file.write(dumps(report, indent=2).encode(errors="backslashreplace") + b"\n")
+    write_json(out / "drift.json", report)
     return report
 
 

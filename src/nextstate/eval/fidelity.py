@@ -11,7 +11,7 @@ from rapidfuzz import fuzz
 from nextstate.core import aio
 from nextstate.core.errors import ContextOverflowError, InputError, ReplyError
 from nextstate.core.files import atomic_write
-from nextstate.core.jsonio import dumps, encode_line
+from nextstate.core.jsonio import dumps, encode_line, write_json
 from nextstate.core.trajectory import Trajectory, Turn
 from nextstate.domains.base import Domain
 from nextstate.eval import workers
@@ -51,8 +51,7 @@ def evaluate(
                 for row in _rows(subject, number, trajectory, chosen.get(number, []), journal):
                     file.write(encode_line(row))
     summary = {"format": FORMAT, **summarise(read_results(out)), "settings": settings}
-    with atomic_write(out / "summary.json") as file:
-        file.write(dumps(summary, indent=2).encode(errors="backslashreplace") + b"\n")
+    write_json(out / "summary.json", summary)
     write_report(out / "report.html", summary, read_results(out), subject.data.name)
     return summary
 

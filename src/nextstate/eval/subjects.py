@@ -102,11 +102,10 @@ class Subject:
     def survey(self) -> tuple[list[tuple[str, list[int]]], str]:
         """Each trajectory's domain and real turns, and a digest of the data. Refuses a leak."""
         outlines, digest = [], hashlib.sha256()
-        seen: dict[str, set[str]] = {}
+        tested: set[str] = set()
         for _, trajectory in self.trajectories():
-            if trajectory.domain not in seen:
-                seen[trajectory.domain] = self._known(trajectory.domain)[1]
-            if (group := trajectory.group or trajectory.id) in seen[trajectory.domain]:
+            tested.add(trajectory.domain)
+            if (group := trajectory.group or trajectory.id) in self._known(trajectory.domain)[1]:
                 raise InputError(
                     f"{self.data}: the group {group!r} is also among the world's examples or the "
                     "training data, so its score would mean nothing. "
@@ -117,8 +116,8 @@ class Subject:
             outlines.append((trajectory.domain, real))
         if not any(real for _, real in outlines):
             raise InputError(f"{self.data} has no real turns to test on.")
-        if self._described - seen.keys():
-            unused = ", ".join(sorted(self._described - seen.keys()))
+        if self._described - tested:
+            unused = ", ".join(sorted(self._described - tested))
             raise InputError(f"{self.data} has no trajectories of the world's domain, {unused}.")
         return outlines, digest.hexdigest()[:16]
 
@@ -143,8 +142,13 @@ class Subject:
         So it gets one request at a time, unless more are asked for.
         """
         models = [spec_of(world).model for world in self.worlds.values()]
-        given = [m for m in models if m.base_url or "concurrency" in m.model_fields_set]
-        return min(m.concurrency for m in given) if given and given == models else 1
+        return min(
+            (
+                m.concurrency if m.base_url or "concurrency" in m.model_fields_set else 1
+                for m in models
+            ),
+            default=1,
+        )
 
     def close(self) -> None:
         for world in self.worlds.values():

@@ -64,6 +64,11 @@ class ModelConfig(Record):
         return [self.model_copy(update={"base_url": url}) for url in _split(self.base_url or "")]
 
     @property
+    def name_in_use(self) -> str | None:
+        """None if only the server knows it."""
+        return self.name or (None if self.base_url else STARTER)
+
+    @property
     def is_agentworld(self) -> bool:
         return "agentworld" in (self.name or "").lower()
 

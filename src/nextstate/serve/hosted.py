@@ -4,7 +4,7 @@ import asyncio
 import time
 from pathlib import Path
 
-from nextstate.core.env import Observation, make_turn
+from nextstate.core.env import Observation
 from nextstate.core.errors import InputError, brief
 from nextstate.core.trajectory import Action, Trajectory
 from nextstate.serve.errors import ConflictError
@@ -70,7 +70,7 @@ class Hosted:
                 after = self.episode.fork()
                 with tapes.loaded(tapes.recording, tapes.Tape()) as tape:
                     observation = await after.astep(action, on_draft=on_draft)
-                turn = make_turn(state_of(after).turns[-1].action, observation)
+                turn = state_of(after).turns[-1]
                 self.log.add(Entry(turn=turn, tape=tape if tape != _BLANK else None, key=key))
                 if key is not None:
                     self._keys[key] = self.turns

@@ -3,9 +3,9 @@
 from itertools import chain
 
 from nextstate.core.jsonio import dumps
-from nextstate.models.config import STARTER
 from nextstate.serve.schemas import Changes, FileChange, WorldCard
 from nextstate.shell.filesystem import Entry, File
+from nextstate.shell.text import from_bytes
 from nextstate.sim.computer.changes import changes
 from nextstate.sim.episode import Episode, state_of
 from nextstate.sim.window import clip
@@ -28,7 +28,7 @@ def world_card(world: World) -> WorldCard:
         instruction=spec.context.instruction,
         task=spec.context.task,
         faults=[fault.model_dump(exclude_unset=True) for fault in spec.faults],
-        model=spec.model.name or (None if spec.model.base_url else STARTER),
+        model=spec.model.name_in_use,
         examples=list({dumps(action): action for action in usable}.values())[:5],
     )
 
@@ -38,7 +38,7 @@ def file_changes(before: Episode, after: Episode) -> Changes:
     found = [*changes(old.machine.root, new.machine.root)] if old and new else []
     files = [
         FileChange(
-            path=change.path.encode("latin-1").decode(errors="replace"),
+            path=from_bytes(change.path),
             change=change.kind,
             before=_text(change.before),
             after=_text(change.after),
@@ -51,4 +51,4 @@ def file_changes(before: Episode, after: Episode) -> Changes:
 def _text(entry: Entry) -> str | None:
     if not isinstance(entry, File) or entry.data is None or "\0" in entry.data:
         return None
-    return clip(entry.data, MAX_FILE_CHARS).encode("latin-1").decode(errors="replace")
+    return from_bytes(clip(entry.data, MAX_FILE_CHARS))

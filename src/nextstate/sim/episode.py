@@ -13,7 +13,6 @@ from nextstate.core.env import Observation
 from nextstate.core.errors import EpisodeEndedError, NextstateError
 from nextstate.core.trajectory import Action, Trajectory, Turn
 from nextstate.core.validation import Record, located, validate
-from nextstate.models.config import STARTER
 from nextstate.sim import tape as tapes
 from nextstate.sim.faults import Fault
 from nextstate.sim.simulator import Simulator
@@ -78,7 +77,7 @@ class Episode:
     def trajectory(self) -> Trajectory:
         """A copy of what has happened so far."""
         spec = self._simulator.spec
-        model = spec.model.name or (None if spec.model.base_url else STARTER)
+        model = spec.model.name_in_use
         return Trajectory(
             id=self._id,
             domain=spec.domain.name,

@@ -14,6 +14,7 @@ from typing import Any
 from nextstate.core import aio
 from nextstate.core.errors import InputError
 from nextstate.core.files import atomic_write, read_text
+from nextstate.core.jsonio import write_json
 from nextstate.eval import workers
 from nextstate.eval.intervals import Sample
 from nextstate.eval.journal import Journal, open_journal
@@ -22,7 +23,7 @@ from nextstate.models.connect import connect
 from nextstate.sim.prompt import SLOTS, message
 from nextstate.sim.window import clip
 from nextstate.train.rewards import Reward
-from nextstate.train.run import FORMAT, Progress, hashes, plain, write_json
+from nextstate.train.run import FORMAT, Progress, hashes, plain
 from nextstate.train.settings import Prompts
 from nextstate.train.turns import Query, Turns
 

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import chdir, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from nextstate.core import aio
 from nextstate.core.errors import InputError, NextstateError, suggest
+from nextstate.core.jsonio import write_json
 from nextstate.core.trajectory import read_trajectories
 from nextstate.core.validation import KeyPath, Locate, Record, check_format, validate
 from nextstate.core.yamlio import read_yaml
@@ -23,7 +24,7 @@ from nextstate.models.config import ModelConfig
 from nextstate.train import report
 from nextstate.train.export import export
 from nextstate.train.rewards import Reward
-from nextstate.train.run import FORMAT, Progress, hashes, read_record, write_json
+from nextstate.train.run import FORMAT, Progress, hashes, read_record
 from nextstate.train.settings import STAGES, Prompts, Rewarded, Stage, Training
 from nextstate.train.stages import run_stage
 
@@ -118,8 +119,7 @@ def run_recipe(path: Path, out: Path, progress: Progress) -> str:
             found[step.name] = out / step.name if step.stage == "prompts" else None
             template = _template_in(found[step.name])
             results.append(_evaluate(recipe, step.name, step.start, template, out, progress))
-            report.write(out, results)
-        text = report.write(out, results)
+            text = report.write(out, results)
         if recipe.file.export is not None:
             text += f"\nExported {export(Path(recipe.models[recipe.file.export]))}\n"
     return text
@@ -148,7 +148,7 @@ def _with_templates(step: Step, search: Path | None) -> Step:
     if search is not None and step.stage == "sft" and (search / "templates").is_dir():
         found["templates"] = search / "templates"
     unset = {key: v for key, v in found.items() if v and getattr(step.settings, key) is None}
-    return Step(step.name, step.stage, step.start, step.settings.model_copy(update=unset))
+    return replace(step, settings=step.settings.model_copy(update=unset))
 
 
 def _run_step(recipe: Recipe, step: Step, out: Path, progress: Progress) -> None:

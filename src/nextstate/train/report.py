@@ -6,13 +6,14 @@ from typing import Any
 
 from nextstate.core.figures import figure
 from nextstate.core.files import atomic_write
+from nextstate.core.jsonio import write_json
 from nextstate.eval import workers
 from nextstate.eval.intervals import Sample
 from nextstate.eval.subjects import Subject
 from nextstate.eval.summary import BASELINES, read_results
 from nextstate.sim.world import spec_of
 from nextstate.train.rewards import Reward, Target
-from nextstate.train.run import FORMAT, write_json
+from nextstate.train.run import FORMAT
 
 Rewards = dict[str, tuple[str, float]]
 """By turn: its group and its reward."""

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.core.errors import InputError
-from nextstate.core.files import atomic_write, exclusive, unreadable
-from nextstate.core.jsonio import dumps, read_json
+from nextstate.core.files import exclusive, unreadable
+from nextstate.core.jsonio import read_json, write_json
 from nextstate.core.validation import check_format
 from nextstate.eval.journal import difference
 from nextstate.train.settings import Stage, Training
@@ -34,11 +34,6 @@ def read_record(folder: Path) -> dict[str, Any] | None:
     record: dict[str, Any] = read_json(folder / RECORD)
     check_format(record, FORMAT, str(folder / RECORD))
     return record
-
-
-def write_json(path: Path, value: Any) -> None:
-    with atomic_write(path) as file:
-        file.write(dumps(value, indent=2).encode(errors="backslashreplace") + b"\n")
 
 
 def hashes(settings: Stage) -> dict[str, str]:
