@@ -1,10 +1,11 @@
-"""A training set with as much text of each domain, and a test set of other groups.
+"""A training set with a like share of each domain, and a test set of other groups.
 
     make corpus ANDROID=...
     python examples/balance_corpus.py corpus/all.jsonl runs/seven
 
 Every fifth group of each domain is the test, whole. The training set takes the start of as many
 other trajectories as fit, so that a small budget still sees many tools, pages and apps.
+Web and desktop screens mostly repeat the one before, so those two get twice the text.
 """
 
 import argparse
@@ -43,12 +44,12 @@ def main():
     domains, train, test = defaultdict(list), [], []
     for trajectory in nextstate.read_trajectories(args.data):
         domains[trajectory.domain].append(trajectory)
-    for trajectories in domains.values():
+    for domain, trajectories in domains.items():
         held_out = sorted({t.group for t in trajectories})[::5]
         test += [t for t in trajectories if t.group in held_out]
         rest = [t for t in trajectories if t.group not in held_out]
         random.Random(0).shuffle(rest)
-        train += starts(rest, args.characters, args.each)
+        train += starts(rest, args.characters * (2 if domain in ("web", "os") else 1), args.each)
     for name, chosen in (("train", train), ("test", test)):
         nextstate.write_trajectories(args.out / f"{name}.jsonl", chosen)
         print(f"{name}: {sum(len(t.turns) for t in chosen):,} turns")

@@ -8,5 +8,5 @@ stages:
     save_steps: 150
 eval:
   data: ../runs/seven/test.jsonl
-  limit: 10
+  limit: 20
   model: {temperature: 0, confidence: tokens, concurrency: 4, context_length: 1800}

@@ -58,7 +58,7 @@ def test_training_and_simulation_give_the_same_tokens(tmp_path, base, monkeypatc
 
     def generate(self, request, *_):
         asked.append(student.encode(prompt_text(self._tokenizer, request, self._config.thinking)))
-        return Completion("<predicted_observation>x</predicted_observation>")
+        return Completion("<predicted_observation>+x</predicted_observation>")
 
     monkeypatch.setattr(TransformersModel, "_generate", generate)
     settings, student = student_for(**options, turn_weights=False)

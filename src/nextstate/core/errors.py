@@ -48,6 +48,10 @@ class ToolError(Exception):
     """Raise this in a handler to give the agent an error observation with this text."""
 
 
+class BadReplyError(Exception):
+    """What is wrong with a reply, worded to follow "The reply ...". Never reaches users."""
+
+
 def suggest(value: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to `value`, or lists them."""
     names = list(known)

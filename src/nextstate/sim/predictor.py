@@ -1,13 +1,14 @@
 """The responder of last resort: the language model."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from nextstate.core.env import Observation
-from nextstate.core.errors import ContextOverflowError, ReplyError, brief
+from nextstate.core.errors import BadReplyError, ContextOverflowError, ReplyError, brief
 from nextstate.core.jsonio import dumps, json_or
 from nextstate.core.trajectory import Action
 from nextstate.domains.base import Domain
@@ -18,7 +19,7 @@ from nextstate.sim import window as windows
 from nextstate.sim.attempts import Attempts
 from nextstate.sim.fitting import Question, fitted, too_long
 from nextstate.sim.prompt import Prompter
-from nextstate.sim.reply import BadReplyError, Reply, check_role, draft_of, parse_reply, unfenced
+from nextstate.sim.reply import Reply, check_role, draft_of, parse_reply, unfenced
 from nextstate.sim.retrieval import ExampleIndex, shortened
 from nextstate.sim.state import OnDraft, Step
 
@@ -111,11 +112,11 @@ class Predictor:
         info, step.predicted = await self._model.describe(), True
         layout = self._prompter.layout(info)
         attempts = Attempts(question, layout, info)
-        opening = layout.frame(question.action, question.screen)[0] if info.guided else ""
+        shown = partial(layout.draft, action=question.action, screen=question.screen)
         for attempt in range(ATTEMPTS):
             question = attempts.question
             request = attempts.request(_seed(step, attempt), step.state.lineage)
-            listener = _listener(step.on_draft, opening, info.guided)
+            listener = _listener(step.on_draft, shown, info.guided)
             completion, meta = await self._complete(step, question, request, info, listener)
             try:
                 reply = self._read(step, question, completion, info)
@@ -237,14 +238,17 @@ def _known_text(step: Step, question: Question) -> str:
     return "\n".join([dumps(question.action), question.screen, *question.notes, *past, *examples])
 
 
-def _listener(on_draft: OnDraft | None, opening: str, prefilled: bool) -> OnDelta | None:
+def _listener(
+    on_draft: OnDraft | None, shown: Callable[[str], str], prefilled: bool
+) -> OnDelta | None:
     if on_draft is None:
         return None
-    text, reasoning = opening, ""
+    text, reasoning = "", ""
 
     def on_delta(more_text: str, more_reasoning: str) -> None:
         nonlocal text, reasoning
         text, reasoning = text + more_text, reasoning + more_reasoning
-        on_draft(draft_of(text, reasoning, prefilled=prefilled))
+        draft = draft_of(text, reasoning, prefilled=prefilled)
+        on_draft(replace(draft, text=shown(draft.text)))
 
     return on_delta

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from nextstate.core.errors import BadReplyError
 from nextstate.core.jsonio import dumps
 from nextstate.core.trajectory import Action, Context
 from nextstate.domains.base import Domain, Example
+from nextstate.domains.screens import ScreenDomain
 from nextstate.models.base import Message, ModelInfo
+from nextstate.sim import edits
 from nextstate.sim.state import Exchange, Past
 
 OBSERVATION = "**Environment Observation:**\n"
@@ -50,6 +53,7 @@ class Layout:
     """
 
     marker = OBSERVATION
+    writes_edits = False
     default_template = (
         "# Task Description\n{domain_task}\n\n{description}\n\n"
         "# Action Space\n{action_space}\n{tool_definitions}"
@@ -106,6 +110,10 @@ class Layout:
     def observation(self, written: str, action: Action, screen: str) -> str:
         """The observation, given what the model wrote of it."""
         return written
+
+    def draft(self, written: str, action: Action, screen: str) -> str:
+        """The observation as far as the model has written it."""
+        return self.frame(action, screen)[0] + written
 
     def written(self, observation: str, action: Action, screen: str) -> str:
         """What the model has to write of an observation."""
@@ -223,6 +231,7 @@ class TerseLayout(CompactLayout):
     """For a small model that was trained on it: actions and outputs, and next to nothing else.
 
     What anyone could write, such as a terminal's prompt and echo, is left out and put back after.
+    A screen comes with each action, and the model writes an edit of it.
     """
 
     marker = ""
@@ -230,9 +239,10 @@ class TerseLayout(CompactLayout):
 
     def __init__(self, domain: Domain, context: Context, template: str | None = None) -> None:
         super().__init__(domain, context, template or self.default_template)
+        self.writes_edits = isinstance(domain, ScreenDomain)
 
     def exchange(self, turn: int, past: Example) -> Exchange:
-        screen = past.screen or self._context.initial_observation
+        screen = past.screen or ("" if self.writes_edits else self._context.initial_observation)
         return Exchange(
             message("user", self._ask(turn, past.action, past.screen)),
             message("assistant", self.written(past.observation, past.action, screen)),
@@ -249,17 +259,29 @@ class TerseLayout(CompactLayout):
 
     def observation(self, written: str, action: Action, screen: str) -> str:
         """After whole lines the old prompt returns. Any other last line is the model's own."""
+        if self.writes_edits:
+            return edits.applied(written, screen)
         opening, ending = self.frame(action, screen)
         return opening + written + ("" if written.rpartition("\n")[2] else ending)
 
+    def draft(self, written: str, action: Action, screen: str) -> str:
+        if not self.writes_edits:
+            return super().draft(written, action, screen)
+        try:
+            return edits.applied(written.rpartition("\n")[0], screen)
+        except BadReplyError:
+            return screen
+
     def written(self, observation: str, action: Action, screen: str) -> str:
+        if self.writes_edits:
+            return edits.edit_between(screen, observation)
         opening, ending = self.frame(action, screen)
         text = observation.removeprefix(opening)
         return text.removesuffix(ending) if text.rpartition("\n")[2] == ending else text
 
     def _ask(self, turn: int, action: Action, screen: str) -> str:
-        asked = super()._ask(turn, action, screen)
-        is_unshown = turn == 1 and screen and not self._domain.shows_state(2)
+        asked = super()._ask(turn, action, "" if self.writes_edits else screen)
+        is_unshown = self.writes_edits or (turn == 1 and screen and not self._domain.shows_state(2))
         return f"{screen}\n{asked}" if is_unshown else asked
 
 

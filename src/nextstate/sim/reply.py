@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from nextstate.core.errors import BadReplyError
 from nextstate.core.jsonio import dumps, json_or
 from nextstate.core.trajectory import Action
 from nextstate.models.base import Completion
@@ -20,10 +21,6 @@ _AGENT_VOICE = re.compile(
     r"\s*(?:(?:Okay|Sure|Next|Now|First),? )?"
     r"(?:I'll |I will |I need to |I'm going to |I should |[Ll]et me |[Ll]et's |Thought:|Action:)"
 )
-
-
-class BadReplyError(Exception):
-    """What is wrong with a reply, worded to follow "The reply ..."."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,8 @@ def sequences(settings: Cpt, student: Student) -> Iterator[Tree]:
     texts, tokens, plain_tokens = _plain_text(settings.text, student), 0, 0
     with closing(Turns(settings, {"model": settings.model})) as turns:
         for conversation in turns.conversations(student.info(), settings.turn_weights):
-            for window in windows(*student.conversation(conversation), student.max_length):
+            prefix, body = student.conversation(conversation)
+            for window in windows(prefix, body, student.max_length, conversation.leans_back):
                 tokens += len(window)
                 yield window
             while plain_tokens < settings.text_share * (tokens + plain_tokens):

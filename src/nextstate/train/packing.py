@@ -39,7 +39,9 @@ class Tree:
         return len(self.prefix) + sum(map(len, self.branches))
 
 
-def windows(prefix: Sequence[int], turns: Sequence[Tokens], length: int) -> Iterator[Tree]:
+def windows(
+    prefix: Sequence[int], turns: Sequence[Tokens], length: int, leans_back: bool = True
+) -> Iterator[Tree]:
     """Sequences of at most `length` tokens, in which every token of the loss counts just once.
 
     Each has the prefix, and some of what came before it as context. A turn is split only if it
@@ -52,21 +54,22 @@ def windows(prefix: Sequence[int], turns: Sequence[Tokens], length: int) -> Iter
     size = 0
     for turn in turns:
         step = len(turn) if len(turn) <= room * 7 // 8 else room * 3 // 4
-        for piece in (turn[start : start + step] for start in range(0, len(turn), step)):
+        for start in range(0, len(turn), step):
+            piece = turn[start : start + step]
             if size + len(piece) > room:
                 yield from _window(prefix, body)
-                body = _context(body, room // 4, room - len(piece))
+                body = _context(body, room // 4, room - len(piece), leans_back or start > 0)
                 size = sum(map(len, body))
             body.append(piece)
             size += len(piece)
     yield from _window(prefix, body)
 
 
-def _context(turns: list[Tokens], wanted: int, most: int) -> list[Tokens]:
-    """The last turns again, with no loss. The very last holds the screen, so it always comes."""
-    kept = [turns[-1][-most:]]
-    size = len(kept[0])
-    for turn in reversed(turns[:-1]):
+def _context(turns: list[Tokens], wanted: int, most: int, needs_last: bool) -> list[Tokens]:
+    """The last turns again, with no loss."""
+    kept = [turns[-1][-most:]] if needs_last else []
+    size = sum(map(len, kept))
+    for turn in reversed(turns[: len(turns) - needs_last]):
         if (size := size + len(turn)) > min(wanted, most):
             break
         kept.append(turn)

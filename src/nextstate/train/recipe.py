@@ -194,4 +194,6 @@ def _evaluate(
     ):
         summary = evaluate(subject, folder, partial(progress, name), settings.limit)
         rewards = aio.run(report.rewards_of(subject, folder, reward))
-    return report.Result(name, start, summary, rewards, reward.rubric)
+    return report.Result(
+        name, start, summary, rewards, reward.rubric, report.similarities_of(folder)
+    )

@@ -26,6 +26,8 @@ class Result:
     summary: dict[str, Any]
     rewards: Rewards
     rubric: str
+    similarities: dict[str, tuple[str, str, float]]
+    """By turn: its domain, its group and its `similarity`."""
 
 
 async def rewards_of(subject: Subject, folder: Path, reward: Reward) -> Rewards:
@@ -40,6 +42,11 @@ async def rewards_of(subject: Subject, folder: Path, reward: Reward) -> Rewards:
 
     await workers.each(read_results(folder), score, 64)
     return dict(sorted(found.items()))
+
+
+def similarities_of(folder: Path) -> dict[str, tuple[str, str, float]]:
+    rows = read_results(folder)
+    return {r["key"]: (r["domain"], r["group"], r["scores"]["similarity"]) for r in rows}
 
 
 def write(out: Path, results: list[Result]) -> str:
@@ -82,13 +89,24 @@ def _figures(result: Result, start: Result | None) -> dict[str, Any]:
 
 
 def _by_domain(results: list[Result]) -> list[list[str]]:
-    rows = [["Domain", "Metric", "Turns", *BASELINES, *(result.name for result in results)]]
+    first, last = results[0], results[-1]
+    names = [*(result.name for result in results), f"{last.name} less {first.name}"]
+    rows = [["Domain", "Metric", "Turns", *BASELINES, *names]]
     for domain, part in results[0].summary["by_domain"].items():
         for metric in ("exact_match", "similarity"):
             cells = [{"mean": part["baselines"][name][metric]} for name in BASELINES]
             cells += [_metric(result.summary["by_domain"][domain], metric) for result in results]
+            cells.append(_gain(first, last, domain) if metric == "similarity" else {"mean": None})
             rows.append([domain, metric.replace("_", " "), str(part["turns"]), *map(_cell, cells)])
     return rows
+
+
+def _gain(before: Result, after: Result, domain: str) -> dict[str, Any]:
+    return Sample(
+        (group, score - before.similarities[key][2])
+        for key, (kind, group, score) in after.similarities.items()
+        if kind == domain
+    ).to_dict()
 
 
 def _metric(part: dict[str, Any] | None, name: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from nextstate.core.errors import HandlerError
+from nextstate.core.errors import BadReplyError, HandlerError
 from nextstate.core.plugins import load_reference
 from nextstate.core.trajectory import Trajectory, Turn
 from nextstate.domains.base import Domain
@@ -16,7 +16,7 @@ from nextstate.eval.rubrics import Rubrics
 from nextstate.models.base import Completion
 from nextstate.models.connect import connect
 from nextstate.sim.prompt import Layout
-from nextstate.sim.reply import BadReplyError, parse_reply
+from nextstate.sim.reply import parse_reply
 from nextstate.sim.window import clip
 from nextstate.train.settings import Rewarded
 
@@ -51,9 +51,9 @@ class Target:
         place = self.turn.action, self.screen
         try:
             text = parse_reply(reply, prefilled=layout.prefill(*place) is not None).text
+            return layout.observation(text, *place)
         except BadReplyError:
             return None
-        return layout.observation(text, *place)
 
 
 class Reward:

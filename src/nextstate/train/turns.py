@@ -27,6 +27,8 @@ class Conversation:
     preamble: list[Message]
     exchanges: list[Exchange]
     in_loss: list[bool]
+    leans_back: bool = True
+    """Whether a turn needs the one before it, for the screen."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Turns:
             if any(in_loss):
                 layout = simulator_of(episode).prompter.layout(info)
                 history = layout.history(state_of(episode).history, 0)
-                yield Conversation(layout.preamble, history, in_loss)
+                yield Conversation(layout.preamble, history, in_loss, not layout.writes_edits)
 
     def queries(self, count: int | None = None) -> list[Query]:
         """Turns drawn by their weights, in a seeded order.

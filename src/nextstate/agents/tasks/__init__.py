@@ -1,0 +1,1 @@
+"""Tasks, which run the same in a simulated and a real environment."""
