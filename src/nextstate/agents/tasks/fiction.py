@@ -1,0 +1,51 @@
+"""Questions about invented worlds, to be answered by searching and reading."""
+
+from collections.abc import Iterator, Mapping
+from itertools import count
+from random import Random
+from typing import Any
+
+from nextstate.agents.fiction.invention import WORLD, invent
+from nextstate.agents.fiction.questions import Question
+from nextstate.agents.fiction.schema import Theme
+from nextstate.agents.fiction.solver import solve, tools_of
+from nextstate.agents.fiction.themes import THEMES
+from nextstate.agents.tasks.task import SPLITS, Task
+from nextstate.core.trajectory import Action
+
+_HELD_OUT = ("railways",)
+
+
+def tasks(split: str, seed: int) -> Iterator[Task]:
+    """Without end. A kind is a question's and a theme's, such as `fact-music`."""
+    themes = [theme for name, theme in THEMES.items() if (name in _HELD_OUT) == (split == "unseen")]
+    for turn in count():
+        batch = []
+        for theme in themes:
+            number = (seed * 10**9 + turn) * len(SPLITS) + SPLITS.index(split)
+            fiction = invent(number, theme)
+            batch += [(question, theme, fiction.world["data"]) for question in fiction.questions]
+        Random(f"{split} {seed} {turn}").shuffle(batch)
+        yield from (_task(*entry) for entry in batch)
+
+
+def _task(question: Question, theme: Theme, data: Mapping[str, Any]) -> Task:
+    calls: list[Action] = []
+    tools = tools_of(data)
+
+    def call(action: dict[str, Any]) -> str:
+        calls.append(action)
+        return tools(action)
+
+    solve(question.question, theme, call)
+    return Task(
+        id=f"{theme.name}-{question.id}",
+        kind=f"{question.kind}-{theme.name}",
+        goal=question.question,
+        world=WORLD,
+        data=data,
+        check=lambda outcome: question.score(outcome.answer).item_f1,
+        solution=calls,
+        answer="\n".join(" | ".join(map(str, row)) for row in question.answer),
+        max_turns=len(calls) + 4,
+    )
