@@ -1,10 +1,7 @@
 import pytest
 
 import nextstate
-from nextstate.agents import ActionList, rollout
-from nextstate.agents.llm import LlmPolicy
-from nextstate.models.config import ModelConfig
-from nextstate.models.connect import connect
+from nextstate.agents import ActionList, LlmPolicy, open_model, rollout
 from tests.support.helpers import SMALL_MODEL, call
 from tests.support.scripted import Fail, Say
 
@@ -23,7 +20,7 @@ def test_a_rollout_says_why_it_ended(load, actions, turns, reason):
 
 
 def scripted_policy(server):
-    return LlmPolicy(connect(ModelConfig(name="agent", base_url=server.url, retries=0)), "Make a.")
+    return LlmPolicy(open_model("agent", base_url=server.url, retries=0), "Make a.")
 
 
 def test_an_llm_agent_acts_corrects_itself_and_stops(load, server):
@@ -35,6 +32,12 @@ def test_an_llm_agent_acts_corrects_itself_and_stops(load, server):
     ]
     assert "no action" in server.prompt(1) and "Make a." in server.prompt(0)
     assert server.prompt().endswith("Wrote 2 bytes to a") and "wonder" not in server.prompt()
+
+
+def test_an_answer_ends_the_episode_and_is_kept(load, server):
+    server.says(Say("<action>echo 42</action> then <done/>"), Say("So <answer> 42 </answer>"))
+    trajectory = rollout(load("terminal").episode(), scripted_policy(server))
+    assert trajectory.meta["answer"] == "42" and server.prompt().endswith("</action>\n42")
 
 
 def test_an_llm_agent_forgets_old_turns_at_an_overflow(load, server):
@@ -53,5 +56,5 @@ def test_an_agent_that_never_acts_is_an_error(load, server):
 def test_a_real_small_model_makes_valid_calls():
     answer = dict.fromkeys(["web_search", "web_extractor"], lambda *_: "Nothing was found.")
     env = nextstate.World.load("search", handlers=answer).episode()
-    policy = LlmPolicy(connect(ModelConfig(name=SMALL_MODEL)), "Find out about tides.")
+    policy = LlmPolicy(open_model(SMALL_MODEL))
     assert [turn.source for turn in rollout(env, policy, 2).turns] == ["handler"] * 2

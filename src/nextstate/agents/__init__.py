@@ -1,6 +1,49 @@
-"""Policies, and the loop that plays them in any environment."""
+"""Policies and tasks, and the loop that plays them in any environment."""
 
-from nextstate.agents.loop import Policy, arollout, rollout
-from nextstate.agents.policies import ActionList, Explorer
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = ["ActionList", "Explorer", "Policy", "arollout", "rollout"]
+if TYPE_CHECKING:
+    from nextstate.agents.arena import Arena, Attempt
+    from nextstate.agents.llm import LlmPolicy, open_model
+    from nextstate.agents.lookahead import LookAhead
+    from nextstate.agents.loop import Answer, Policy, arollout, rollout
+    from nextstate.agents.policies import ActionList, Explorer
+    from nextstate.agents.tasks.catalog import load_tasks
+    from nextstate.agents.tasks.task import Outcome, Task
+
+__all__ = [
+    "ActionList",
+    "Answer",
+    "Arena",
+    "Attempt",
+    "Explorer",
+    "LlmPolicy",
+    "LookAhead",
+    "Outcome",
+    "Policy",
+    "Task",
+    "arollout",
+    "load_tasks",
+    "open_model",
+    "rollout",
+]
+
+# Loaded on first use, so that the guard starts quickly.
+_HOMES = {
+    "arena": ("Arena", "Attempt"),
+    "llm": ("LlmPolicy", "open_model"),
+    "lookahead": ("LookAhead",),
+    "loop": ("Answer", "Policy", "arollout", "rollout"),
+    "policies": ("ActionList", "Explorer"),
+    "tasks.catalog": ("load_tasks",),
+    "tasks.task": ("Outcome", "Task"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,97 +1,102 @@
 """A language model as the agent."""
 
-import re
+from dataclasses import replace
 from typing import Any
 
+from nextstate.agents import dialogue
+from nextstate.agents.dialogue import CLOSE, OPEN
+from nextstate.agents.loop import Move
+from nextstate.agents.toolview import domain_of
 from nextstate.core.env import Env, Observation
 from nextstate.core.errors import ContextOverflowError, InputError, ReplyError, brief
+from nextstate.core.files import StrPath
 from nextstate.core.jsonio import dumps
-from nextstate.core.trajectory import Action, Context
-from nextstate.domains.base import Domain
-from nextstate.domains.registry import get_domain
-from nextstate.domains.tools import ToolDomain
+from nextstate.core.validation import validate
 from nextstate.models.base import Completion, Message, Model, ModelInfo, Request
-from nextstate.sim.prompt import message, restore, signature
+from nextstate.models.config import ModelConfig
+from nextstate.models.connect import connect
+from nextstate.sim.prompt import message
 from nextstate.sim.window import clip
 
 ATTEMPTS = 3
-OPEN, CLOSE, DONE = "<action>", "</action>", "<done/>"
-DEFAULT_TASK = "Explore this environment as a careful user would: look around, and try things."
-_OBSERVATION_CHARS = 6000
+EXPLORE = "Explore this environment as a careful user would: look around, and try things."
 _SMALL_MODEL_TOKENS = 200
+_VARIED = 0.8
+
+
+def open_model(name: StrPath | None = None, **settings: Any) -> Model:
+    """A model for `LlmPolicy`. The keywords are the keys of a world file's `model` block."""
+    named = {} if name is None else {"name": str(name)}
+    return connect(validate(ModelConfig, settings | named, "The policy's settings"))
 
 
 class LlmPolicy:
-    def __init__(self, model: Model, task: str | None = None, seed: int = 0) -> None:
-        self._model = model
-        self._task = task
-        self._seed = seed
-        self._domain: Domain | None = None
-        self._context = Context()
-        self._turns: list[Message] = []
-        self._calls = 0
+    """It reads what has happened from the environment, so it can take over any episode."""
 
-    async def act(self, env: Env, observation: Observation) -> Action | None:
-        if self._domain is None:
-            trajectory = env.trajectory
-            self._domain, self._context = get_domain(trajectory.domain), trajectory.context
-        info = await self._model.describe()
-        room = min(_OBSERVATION_CHARS, info.context_length or _OBSERVATION_CHARS)
-        empty = "(no output)" if self._turns else "Begin."
-        self._turns.append(message("user", clip(observation.text, room) or empty))
+    def __init__(
+        self, model: Model, goal: str | None = None, seed: int = 0, temperature: float | None = None
+    ) -> None:
+        self._model = model
+        self._goal = goal
+        self._seed = seed
+        self._temperature = temperature
+        self._forgotten = 0
+
+    async def act(self, env: Env, observation: Observation) -> Move:
+        domain, trajectory, info = domain_of(env), env.trajectory, await self._model.describe()
+        goal = self._goal or trajectory.context.task
+        room = info.context_length if info.guided else None
+        messages = dialogue.chat(domain, trajectory, goal or EXPLORE, room)
         correction: list[Message] = []
-        for _ in range(ATTEMPTS):
-            completion = await self._complete(self._domain, info, correction)
+        for attempt in range(ATTEMPTS):
+            seed = (self._seed * 10_007 + len(trajectory.turns) * ATTEMPTS + attempt) % 2**31
+            request = Request([], seed, temperature=self._temperature)
+            if info.guided:
+                request = _guided(request, info, trajectory.context.tools, attempt > 0 or not goal)
+            completion = await self._complete(request, messages, correction)
             try:
-                action = _read(self._domain, completion, info.guided)
+                return dialogue.read(domain, _whole(request, completion))
             except InputError as error:
                 problem = f"{error} The reply was {brief(completion.text, 200)}."
                 said = message("assistant", clip(completion.text, 1000))
                 correction = [] if info.guided else [said, message("user", f"{error} Try again.")]
-                continue
-            if action is not None:
-                self._turns.append(message("assistant", _tagged(action)))
-            return action
         raise ReplyError(f"{info.name} gave no usable action in {ATTEMPTS} attempts. {problem}")
 
-    async def _complete(self, domain: Domain, info: ModelInfo, extra: list[Message]) -> Completion:
-        self._calls += 1
+    async def _complete(
+        self, request: Request, messages: list[Message], extra: list[Message]
+    ) -> Completion:
+        """At an overflow the oldest turns go, and the goal stays."""
         while True:
-            request = Request(
-                [self._system(domain, info.guided), *self._turns, *extra],
-                seed=(self._seed * 10_007 + self._calls) % 2**31,
-                prefill=OPEN if info.guided else None,
-                schema=_call_schema(self._context.tools) if info.guided else None,
-                stop=(CLOSE if self._context.tools else "\n") if info.guided else None,
-                max_tokens=min(_SMALL_MODEL_TOKENS, info.max_tokens) if info.guided else None,
-                temperature=0.8 if info.guided else None,
-            )
+            turns = messages[2 + self._forgotten :]
             try:
-                return await self._model.complete(request)
+                shown = [*messages[:2], *turns, *extra]
+                return await self._model.complete(replace(request, messages=shown))
             except ContextOverflowError:
-                if len(self._turns) == 1:
+                if len(turns) <= 2:
                     raise
-                del self._turns[: 2 * max(1, len(self._turns) // 4)]
-
-    def _system(self, domain: Domain, is_small: bool) -> Message:
-        context = self._context
-        tools = [signature(tool) if is_small else dumps(tool) for tool in context.tools]
-        syntax = domain.action_space
-        if domain.name == "terminal":
-            syntax = "An action is one shell command."
-        examples = [] if tools else [_tagged(e.action) for e in domain.demonstrations]
-        parts = [
-            f"You are an agent. {context.description}",
-            f"Your task: {self._task or context.task or DEFAULT_TASK}",
-            "\n".join([syntax, *tools, *examples]),
-            f"End each reply with exactly one action inside {OPEN}{CLOSE}. You will then be shown "
-            f"its result. When the task is finished, reply {DONE} instead.",
-        ]
-        return message("system", "\n\n".join(parts))
+                self._forgotten += 2 * max(1, len(turns) // 4)
 
 
-def _tagged(action: Action) -> str:
-    return f"{OPEN}{action if isinstance(action, str) else dumps(action)}{CLOSE}"
+def _guided(
+    request: Request, info: ModelInfo, tools: list[dict[str, Any]], must_act: bool
+) -> Request:
+    """A small model starts inside a tag. With no goal, or after a failure, it is an action's."""
+    request = replace(request, max_tokens=min(_SMALL_MODEL_TOKENS, info.max_tokens))
+    if not must_act:
+        return replace(request, prefill="<", stop=CLOSE)
+    return replace(
+        request,
+        prefill=OPEN,
+        schema=_call_schema(tools),
+        stop=CLOSE if tools else "\n",
+        temperature=request.temperature or _VARIED,
+    )
+
+
+def _whole(request: Request, completion: Completion) -> str:
+    if completion.finish_reason == "length":
+        raise InputError("The reply was cut off.")
+    return completion.text if request.prefill is None else request.prefill + completion.text + CLOSE
 
 
 def _call_schema(tools: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -105,17 +110,3 @@ def _call_schema(tools: list[dict[str, Any]]) -> dict[str, Any] | None:
         if "$ref" not in dumps(tool["inputSchema"])
     ]
     return {"anyOf": calls} if calls else None
-
-
-def _read(domain: Domain, completion: Completion, prefilled: bool) -> Action | None:
-    if completion.finish_reason == "length":
-        raise InputError("The reply was cut off.")
-    text = restore(completion.text)
-    text = OPEN + text + CLOSE if prefilled else text.rpartition("</think>")[2]
-    found = re.findall(f"{OPEN}(.*?){CLOSE}", text, re.DOTALL)
-    if not found and DONE in text:
-        return None
-    if not found or not found[0].strip():
-        raise InputError(f"The reply has no action inside {OPEN}{CLOSE}.")
-    chosen = found[0 if prefilled else -1].strip()
-    return domain.parse(chosen if isinstance(domain, ToolDomain) else domain.from_line(chosen))

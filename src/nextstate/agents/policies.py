@@ -5,10 +5,13 @@ import random
 from collections.abc import Iterable
 
 from nextstate.agents.explorers import Exploration
+from nextstate.agents.loop import Answer, Move
+from nextstate.agents.tasks.task import Task
 from nextstate.core.env import Env, Observation
 from nextstate.core.errors import InputError
 from nextstate.core.trajectory import Action
 from nextstate.domains.registry import BUILT_IN
+from nextstate.sim.faults import BLOCKING
 
 
 class ActionList:
@@ -19,6 +22,24 @@ class ActionList:
 
     async def act(self, env: Env, observation: Observation) -> Action | None:
         return next(self._actions, None)
+
+
+class Demonstrator:
+    """Follows a task's own solution, and repeats an action that a fault has blocked."""
+
+    def __init__(self, task: Task) -> None:
+        if not task.solution and task.answer is None:
+            raise InputError(
+                f"The task {task.id} has no solution to follow. Give a --policy-model."
+            )
+        self._moves: list[Move] = [
+            *task.solution,
+            None if task.answer is None else Answer(task.answer),
+        ]
+
+    async def act(self, env: Env, observation: Observation) -> Move:
+        done = sum(turn.meta.get("fault") not in BLOCKING for turn in env.trajectory.turns)
+        return self._moves[min(done, len(self._moves) - 1)]
 
 
 class Explorer:

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nextstate.agents.loop import Policy, rollout
+from nextstate.agents.loop import Move, Policy, rollout
 from nextstate.core.env import Env, Observation
 from nextstate.core.errors import InputError, RealEnvError
 from nextstate.core.files import exclusive
-from nextstate.core.trajectory import Action, Trajectory, read_trajectories, write_trajectories
+from nextstate.core.trajectory import Trajectory, read_trajectories, write_trajectories
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Stoppable:
     policy: Policy
     stop: threading.Event
 
-    async def act(self, env: Env, observation: Observation) -> Action | None:
+    async def act(self, env: Env, observation: Observation) -> Move:
         if self.stop.is_set():
             raise _StoppedError
         return await self.policy.act(env, observation)

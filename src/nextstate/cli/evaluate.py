@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextstate.cli import agentworld
+from nextstate.cli import agents, agentworld
 from nextstate.cli.agentworld import Json
-from nextstate.cli.options import ModelFlags, Out, model_flags
+from nextstate.cli.options import ModelFlags, ModelOnly, Out, model_flags
 from nextstate.cli.progress import progress
 from nextstate.cli.tables import print_json, print_table
 from nextstate.core.errors import InputError
@@ -27,9 +27,6 @@ Worlds = Annotated[
 ]
 Examples = Annotated[
     list[Path] | None, typer.Option("--examples", help="With no world: trajectories to draw on.")
-]
-ModelOnly = Annotated[
-    bool, typer.Option("--model-only", help="No exact state, recordings or handlers.")
 ]
 
 
@@ -167,5 +164,11 @@ def _opener(source: str | None) -> "Callable[[Trajectory], Env]":
     return lambda recorded: open_episode(recorded.domain, source, recorded.meta.get("seed", 0))
 
 
-for _command in (agentworld.infer, agentworld.judge, agentworld.score, agentworld.rows):
+for _command in (
+    agents.agent,
+    agentworld.infer,
+    agentworld.judge,
+    agentworld.score,
+    agentworld.rows,
+):
     app.command()(_command)

@@ -1,6 +1,7 @@
 """The commands under `nextstate train`."""
 
 import inspect
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_origin
 
@@ -11,7 +12,7 @@ from nextstate.cli.progress import progress
 from nextstate.core.figures import figure
 from nextstate.core.validation import KeyPath, validate
 from nextstate.models.config import ModelConfig
-from nextstate.train.settings import STAGES, Stage
+from nextstate.train.settings import POLICY_STAGES, STAGES, Stage
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -20,19 +21,26 @@ _HELP = {
     "sft": "Fine-tune on a teacher's best answers. With no --teacher-model, on the model's own.",
     "rl": "GSPO. With no --judge-model, the rubric is computed from the rule-based metrics.",
     "prompts": "Search for a better template. --teacher-model rewrites it; by default, --model.",
+    "imitate": "Supervised training of an agent on chats.",
+    "agent": "Multi-turn RL of an agent on tasks. --model is the world model.",
 }
+_OF_A_POLICY = {"model": "policy_model", "simulator": "model", "temperature": "policy_temperature"}
+"""Its flags' names, since --model is always the world model."""
 
 
 def _add_command(stage: str) -> None:
     """A command with a flag for each of the stage's settings."""
     kind = STAGES[stage]
+    names = {n: _OF_A_POLICY.get(n, n) if stage in POLICY_STAGES else n for n in kind.model_fields}
 
     def command(out: Path, **flags: Any) -> None:
-        given = {key: value for key, value in flags.items() if value not in (None, {}, [])}
-        _run(stage, validate(kind, given, _flag), out)
+        given = {
+            key: flags[flag] for key, flag in names.items() if flags[flag] not in (None, {}, [])
+        }
+        _run(stage, validate(kind, given, partial(_flag, names)), out)
 
     parameters = [inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, annotation=Out)]
-    parameters += [_parameter(name, field) for name, field in kind.model_fields.items()]
+    parameters += [_parameter(names[name], field) for name, field in kind.model_fields.items()]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     app.command(stage, help=_HELP[stage])(model_flags(command))
 
@@ -53,8 +61,9 @@ def _parameter(name: str, field: Any) -> inspect.Parameter:
     )
 
 
-def _flag(path: KeyPath) -> str:
-    return "--" + "-".join(map(str, path)).replace("_", "-")
+def _flag(names: dict[str, str], path: KeyPath) -> str:
+    parts = [names.get(str(part), str(part)) for part in path[:1]] + list(map(str, path[1:]))
+    return "--" + "-".join(parts).removeprefix("model-" * (len(parts) > 1)).replace("_", "-")
 
 
 def _run(stage: str, settings: Stage, out: Path) -> None:
@@ -70,7 +79,13 @@ def _run(stage: str, settings: Stage, out: Path) -> None:
     elif is_main_process():
         if counts := record.get("teacher"):
             print("Kept {kept} of {queries} queries ({share_kept:.0%}).".format(**counts))
-        print(f"{out}: {record['steps']} steps in {record['seconds']:.0f} s. Use it as --model.")
+        if counts := record.get("rollouts"):
+            print(
+                "{episodes:,} episodes, {left_out:,} of them left out. The world model gave "
+                "{from_model:,} of {observations:,} observations.".format(**counts)
+            )
+        flag = "--policy-model" if stage in POLICY_STAGES else "--model"
+        print(f"{out}: {record['steps']} steps in {record['seconds']:.0f} s. Use it as {flag}.")
 
 
 for _stage in STAGES:

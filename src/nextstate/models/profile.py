@@ -34,8 +34,12 @@ def with_profile(chat_template: str, profile: Profile) -> str:
     text = json.dumps({"format": FORMAT, "profile": asdict(profile)})
     # Servers search a template's source for tags, and a # could end the comment.
     text = text.replace("#", r"\u0023").replace("<", r"\u003c")
-    bare = _COMMENT.sub("", chat_template).removesuffix("\n")  # as Jinja would have dropped it
+    bare = without_profile(chat_template).removesuffix("\n")  # as Jinja would have dropped it
     return f"{bare}{{# nextstate {text} #}}"
+
+
+def without_profile(chat_template: str) -> str:
+    return _COMMENT.sub("", chat_template)
 
 
 def profile_in(chat_template: object) -> Profile | None:

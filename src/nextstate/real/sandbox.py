@@ -145,3 +145,9 @@ class Sandbox:
         with suppress(ProcessLookupError):
             process.kill()
         await process.wait()
+
+
+def sandbox_of(env: object) -> Sandbox | None:
+    """For nextstate's own use."""
+    sandbox = getattr(env, "_sandbox", None)
+    return sandbox if isinstance(sandbox, Sandbox) else None

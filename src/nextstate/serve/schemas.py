@@ -33,6 +33,7 @@ class Start(Steer):
     seed: int | None = None
     initial_state: str | None = None
     files: dict[str, str] | None = Field(default=None, description="Contents by simulated path.")
+    data: dict[str, Any] | None = None
     task: str | None = None
     max_turns: int | None = Field(default=None, ge=1)
 

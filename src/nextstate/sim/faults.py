@@ -159,7 +159,7 @@ class Injector:
         if pages is None or not self._domain.turns_page(step.action, pages.cursor):
             return None
         text = self._domain.frame_page(self._page(step, pages), step.state.screen)
-        return Observation(text, False, "fault", meta={"fault": "paginated"})
+        return Observation(text, False, "fault", meta={"fault": "paginated", "later_page": True})
 
     def _page(self, step: Step, pages: Pages) -> str:
         shown, left = pages.items[: pages.size], pages.items[pages.size :]

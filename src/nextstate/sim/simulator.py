@@ -37,7 +37,7 @@ class Simulator:
     ) -> None:
         self.spec = spec
         self.model = model
-        self._parts = model, index, recordings
+        self._parts = index, recordings
         domain, records = spec.domain, describe_data(spec.data)
         facts = filter(None, [spec.context.initial_state, records, _describe_files(spec)])
         context = spec.context.model_copy(update={"initial_state": "\n\n".join(facts)})
@@ -70,8 +70,11 @@ class Simulator:
         screen = self.spec.context.initial_observation
         return State(screen, self.spec.data, session=session, lineage=secrets.token_hex(8))
 
-    def with_template(self, template: str) -> "Simulator":
-        return Simulator(replace(self.spec, template=template), *self._parts)
+    def changed(self, spec: Spec, model: Model | None = None) -> "Simulator":
+        return Simulator(spec, model or self.model, *self._parts)
+
+    def forget_recordings(self) -> None:
+        self._responders = [r for r in self._responders if r is not self._recording]
 
     def steered(
         self, state: State, instruction: str | None, faults: Sequence[Fault] | None
@@ -85,7 +88,7 @@ class Simulator:
             old = list(zip(spec.faults, state.fault_counts, strict=False))
             counts = (next((n for was, n in old if was == fault), (0, 0)) for fault in faults)
             spec, state = spec.with_faults(faults), replace(state, fault_counts=tuple(counts))
-        return Simulator(spec, *self._parts), state
+        return self.changed(spec), state
 
     async def advance(
         self, state: State, action: object, seed: int, on_draft: OnDraft | None = None

@@ -95,6 +95,7 @@ class World:
         faults: Sequence[Mapping[str, Any]] | None = None,
         initial_state: str | None = None,
         files: Mapping[str, str | bytes] | StrPath | None = None,
+        data: Mapping[str, Any] | None = None,
         task: str | None = None,
         max_turns: int | None = None,
     ) -> Episode:
@@ -112,6 +113,9 @@ class World:
                 spec = spec.with_faults(checked.faults)
             if files is not None:
                 spec = replace(spec, files=read_files(files, Path(), spec.domain))
+        if data is not None:
+            keys = {"format": FORMAT, "domain": self.domain, "data": data}
+            spec = replace(spec, data=validate(WorldFile, keys, "episode()").data)
         if (seed := checked.seed) is None:
             seed = 0 if self._repeatable else secrets.randbits(31)
         simulator = Simulator(spec, self._model, self._index, self._recordings)

@@ -3,6 +3,7 @@
 Prompts are far longer than observations, and TRL would compute one again for every answer.
 """
 
+import os
 from typing import Any
 
 import torch
@@ -12,6 +13,16 @@ from trl.models.utils import unwrap_model_for_generation
 
 from nextstate.train import attention
 from nextstate.train.packing import Tokens, Tree, as_row
+
+GSPO = {
+    "importance_sampling_level": "sequence",
+    "loss_type": "grpo",
+    "epsilon": 3e-4,
+    "epsilon_high": 4e-4,
+    "beta": 0.0,
+    "router_aux_loss_coef": 0.0,
+}
+os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"  # or `rollout_func` warns
 
 
 class GspoTrainer(GRPOTrainer):

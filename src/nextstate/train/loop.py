@@ -22,9 +22,9 @@ from nextstate.core.files import atomic_write
 from nextstate.core.jsonio import encode_line
 from nextstate.train import attention, packing
 from nextstate.train.card import plot_curves, write_card
+from nextstate.train.learner import Learner, has_bf16
 from nextstate.train.run import Progress, Run, is_main_process
 from nextstate.train.settings import Packed
-from nextstate.train.student import Student, has_bf16
 
 _LINES_OF_PROGRESS = 20
 
@@ -57,7 +57,7 @@ def common_arguments(run: Run, learning_rate: float) -> dict[str, Any]:
 
 def fit_sequences(
     run: Run,
-    student: Student,
+    learner: Learner,
     sequences: Callable[[], Iterable[packing.Tree]],
     learning_rate: float,
     progress: Progress,
@@ -68,17 +68,17 @@ def fit_sequences(
     arguments = transformers.TrainingArguments(
         **common_arguments(run, learning_rate), per_device_train_batch_size=1
     )
-    length = (settings.pack_length or student.max_length) * student.can_pack
+    length = (settings.pack_length or learner.max_length) * learner.can_pack
     file = run.checkpoints / "rows.arrow"
     with arguments.main_process_first(local=False):
         if is_main_process() and run.latest() is None:
             run.note(data=_write_rows(packing.packed(sequences(), length), file))
     trainer = transformers.Trainer(
-        student.load(),
+        learner.load(),
         arguments,
         data_collator=_collate,
         train_dataset=datasets.Dataset.from_file(str(file)),
-        processing_class=student.tokenizer,
+        processing_class=learner.tokenizer,
     )
     fit(run, trainer, progress)
 
@@ -121,6 +121,11 @@ def fit(run: Run, trainer: Any, progress: Progress) -> None:
         for file in sorted(final.iterdir(), key=lambda file: file.name in _CONFIGS):
             file.replace(run.out / file.name)
         run.note(steps=trainer.state.global_step, seconds=history[-1]["seconds"])
+        if "episodes" in history[-1]:
+            times = trainer.args.world_size  # the log has the first process's alone
+            run.note(
+                rollouts={k: round(sum(e.get(k, 0) for e in history) * times) for k in _COUNTS}
+            )
         plot_curves(run.out / "curves.png", history)
         write_card(run.out, run.record)
         run.note(finished=True)
@@ -128,6 +133,7 @@ def fit(run: Run, trainer: Any, progress: Progress) -> None:
     trainer.accelerator.end_training()
 
 
+_COUNTS = ("episodes", "left_out", "observations", "from_model")
 _CONFIGS = ("config.json", "adapter_config.json")
 
 
@@ -143,7 +149,7 @@ def _keep_freed_memory() -> None:
 
 
 def _steps(state: Any) -> list[dict[str, Any]]:
-    return [entry for entry in state.log_history if "loss" in entry]
+    return [entry for entry in state.log_history if "loss" in entry or "real_reward" in entry]
 
 
 class _Watcher(transformers.TrainerCallback):
@@ -181,7 +187,7 @@ class _Watcher(transformers.TrainerCallback):
         self._advance()
         every = math.ceil(state.max_steps / _LINES_OF_PROGRESS)
         if not sys.stderr.isatty() and entry["step"] % every == 0:
-            key = "reward" if self._run.record["stage"] == "rl" else "loss"
+            key = "reward" if "reward" in entry else "loss"
             recent = [step[key] for step in _steps(state)[-every:] if key in step]
             shown = f": {key} {mean(recent):.3f}" if recent else ""
             logging.getLogger("nextstate").info(f"step {entry['step']} of {state.max_steps}{shown}")

@@ -25,7 +25,7 @@ from nextstate.train import report
 from nextstate.train.export import export
 from nextstate.train.rewards import Reward
 from nextstate.train.run import FORMAT, Progress, hashes, read_record
-from nextstate.train.settings import STAGES, Prompts, Rewarded, Stage, Training
+from nextstate.train.settings import WORLD_STAGES, OnTrajectories, Prompts, Rewarded, Training
 from nextstate.train.stages import run_stage
 
 BASE = "base"
@@ -61,7 +61,7 @@ class Step:
     stage: str
     start: str
     """The name of the step whose model it starts from."""
-    settings: Stage
+    settings: OnTrajectories
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,9 @@ def read_recipe(path: Path, out: Path) -> Recipe:
         is_search = entry.stage == "prompts"
         served = file.eval.model.model_dump(exclude_unset=True) | {"name": models[start]}
         given["model"] = served if is_search else models[start]
-        steps.append(Step(name, entry.stage, start, validate(STAGES[entry.stage], given, locate)))
+        steps.append(
+            Step(name, entry.stage, start, validate(WORLD_STAGES[entry.stage], given, locate))
+        )
         models[name] = models[start] if is_search else str(out / name)
     if file.export is not None and file.export not in (names := [*models][1:]):
         where = document.locate(["export"])

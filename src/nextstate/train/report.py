@@ -46,7 +46,7 @@ async def rewards_of(subject: Subject, folder: Path, reward: Reward) -> Rewards:
 
 def similarities_of(folder: Path) -> dict[str, tuple[str, str, float]]:
     rows = read_results(folder)
-    return {r["key"]: (r["domain"], r["group"], r["scores"]["similarity"]) for r in rows}
+    return {r["key"]: (r["domain"], r["group"], r["metrics"]["similarity"]) for r in rows}
 
 
 def write(out: Path, results: list[Result]) -> str:

@@ -18,7 +18,7 @@ from nextstate.core import aio
 from nextstate.core.errors import ContextOverflowError, InputError
 from nextstate.models.base import Completion
 from nextstate.sim.prompt import Layout
-from nextstate.train.gspo import GspoTrainer
+from nextstate.train.gspo import GSPO, GspoTrainer
 from nextstate.train.loop import common_arguments, fit
 from nextstate.train.rewards import Reward, Target
 from nextstate.train.run import Progress, Run
@@ -75,12 +75,7 @@ def trainer_for(
     arguments["save_steps"] += -settings.save_steps % settings.updates
     config = GRPOConfig(
         **arguments,
-        importance_sampling_level="sequence",
-        loss_type="grpo",
-        epsilon=3e-4,
-        epsilon_high=4e-4,
-        beta=0.0,
-        router_aux_loss_coef=0.0,
+        **GSPO,
         num_generations=settings.generations,
         num_iterations=settings.updates,
         per_device_train_batch_size=settings.prompts * settings.generations,
@@ -94,7 +89,7 @@ def trainer_for(
         return {"prompt_ids": list(map(list, ids)), "completion_ids": answers, "logprobs": None}
 
     async def score(key: str, answer: list[int]) -> float | None:
-        problem, is_whole = problems[key], answer[-1] in ends
+        problem, is_whole = problems[key], answer[-1] in student.ends
         text = student.tokenizer.decode(answer[: len(answer) - is_whole])
         reply = Completion(text, finish_reason="stop" if is_whole else "length")
         return await scorer(problem.target, problem.target.read(reply, problem.layout))
@@ -105,11 +100,8 @@ def trainer_for(
     def reward(prompts: list[str], completion_ids: list[list[int]], **_: Any) -> list[float | None]:
         return aio.run(score_all(prompts, completion_ids))
 
-    os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
-    model = student.load()
-    ends = model.generation_config.eos_token_id
     trainer = GspoTrainer(
-        model,
+        student.load(),
         reward_funcs=reward,
         args=config,
         train_dataset=datasets.Dataset.from_dict({"prompt": list(problems)}),

@@ -14,7 +14,7 @@ from nextstate.core.files import exclusive, unreadable
 from nextstate.core.jsonio import read_json, write_json
 from nextstate.core.validation import check_format
 from nextstate.eval.journal import difference
-from nextstate.train.settings import Stage, Training
+from nextstate.train.settings import Fitting, Stage
 
 FORMAT = 1
 RECORD = "training.json"
@@ -40,7 +40,7 @@ def hashes(settings: Stage) -> dict[str, str]:
     """The SHA-256 of each file that the settings name."""
     named = [v for _, value in settings for v in (value if isinstance(value, list) else [value])]
     paths = [value for value in named if isinstance(value, Path)]
-    paths += filter(Path.is_file, map(Path, settings.world))
+    paths += filter(Path.is_file, map(Path, getattr(settings, "world", ())))
     found = {}
     for path in (
         p for one in paths for p in (sorted(one.glob("*.txt")) if one.is_dir() else [one])
@@ -63,7 +63,7 @@ def plain(settings: Stage) -> dict[str, Any]:
 
 
 class Run:
-    def __init__(self, stage: str, settings: Training, out: Path) -> None:
+    def __init__(self, stage: str, settings: Fitting, out: Path) -> None:
         self.settings = settings
         self.out = out
         self.checkpoints = out / "checkpoints"
@@ -123,7 +123,7 @@ def _identity(record: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def open_run(stage: str, settings: Training, out: Path) -> Iterator[Run]:
+def open_run(stage: str, settings: Fitting, out: Path) -> Iterator[Run]:
     """The same settings resume a run, and others are refused once it has anything to lose."""
     run = Run(stage, settings, out)
     with exclusive(out) if is_main_process() else nullcontext():

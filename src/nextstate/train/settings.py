@@ -14,18 +14,17 @@ def _setting(default: Any, text: str, **limits: Any) -> Any:
 
 
 class Stage(Record):
-    data: Path = Field(description="A file of trajectories.")
-    world: list[str] = _setting([], "A world file to fill in what the trajectories leave out.")
-    include_simulated: bool = _setting(False, "Also learn from turns that are not real.")
     seed: int = _setting(0, "Decides the order, the samples and the targets.", ge=0, lt=2**31)
 
 
-class Training(Stage):
+class OnTrajectories(Stage):
+    data: Path = Field(description="A file of trajectories.")
+    world: list[str] = _setting([], "A world file to fill in what the trajectories leave out.")
+    include_simulated: bool = _setting(False, "Also learn from turns that are not real.")
+
+
+class Fitting(Stage):
     model: str = Field(description="The hub id or folder to start from.")
-    layout: Literal["terse", "full"] | None = _setting(
-        None, "terse or full. [default: the checkpoint's, or terse under 3B parameters]"
-    )
-    template: Path | None = _setting(None, "A system prompt template for the checkpoint to keep.")
     max_length: int = _setting(2048, "Tokens that the model reads at once.", ge=64)
     max_steps: int | None = _setting(None, "Optimiser steps, in place of --epochs.", ge=1)
     epochs: float = _setting(1.0, "Passes over the data.", gt=0)
@@ -36,7 +35,14 @@ class Training(Stage):
     save_steps: int = _setting(50, "Steps between the checkpoints that a rerun resumes from.", ge=1)
 
 
-class Packed(Training):
+class Training(Fitting, OnTrajectories):
+    layout: Literal["terse", "full"] | None = _setting(
+        None, "terse or full. [default: the checkpoint's, or terse under 3B parameters]"
+    )
+    template: Path | None = _setting(None, "A system prompt template for the checkpoint to keep.")
+
+
+class Packed(Fitting):
     pack_length: int | None = _setting(None, "Tokens in a batch. [default: --max-length]", ge=64)
 
 
@@ -45,13 +51,13 @@ class Rewarded(Record):
     verifier: list[str] = _setting([], "module:function of (predicted, turn), from 0 to 1.")
 
 
-class Cpt(Packed):
+class Cpt(Training, Packed):
     turn_weights: bool = _setting(True, "Leave most turns that teach little out of the loss.")
     text: list[Path] = _setting([], "Plain text to mix in: a text file, or JSONL with `text`.")
     text_share: float = _setting(0.1, "The most of the tokens that are plain text.", gt=0, lt=1)
 
 
-class Sft(Packed, Rewarded):
+class Sft(Training, Packed, Rewarded):
     teacher: ModelConfig | None = None
     queries: int | None = _setting(None, "Turns to ask. [default: one of each trajectory]", ge=1)
     samples: int = _setting(3, "Answers to each query.", ge=1)
@@ -67,7 +73,7 @@ class Rl(Training, Rewarded):
     temperature: float = _setting(1.0, "Of the answers.", gt=0)
 
 
-class Prompts(Stage, Rewarded):
+class Prompts(OnTrajectories, Rewarded):
     model: ModelConfig = Field(default_factory=ModelConfig)
     teacher: ModelConfig | None = None
     template: Path | None = _setting(None, "The template to beat. [default: the model's own]")
@@ -79,4 +85,33 @@ class Prompts(Stage, Rewarded):
     test_turns: int = _setting(100, "Turns that the winner is reported on.", ge=1)
 
 
-STAGES: dict[str, type[Stage]] = {"cpt": Cpt, "sft": Sft, "rl": Rl, "prompts": Prompts}
+class Imitate(Packed):
+    data: Path = Field(description="A file of chats, as `synth` writes them.")
+
+
+class Agent(Fitting):
+    tasks: str = Field(description="terminal, tools, traps, fiction, or module:function.")
+    kind: list[str] = _setting([], "Only this kind of task, or `copy*`.")
+    max_steps: int = _setting(100, "Optimiser steps.", ge=1)
+    prompts: int = _setting(4, "Tasks in a batch.", ge=1)
+    generations: int = _setting(8, "Episodes of each task.", ge=2)
+    max_new_tokens: int = _setting(128, "A longer reply ends its episode.", ge=1)
+    temperature: float = _setting(1.0, "Of the policy, in training.", gt=0)
+    real: bool = _setting(False, "Train in the real environment.")
+    model_only: bool = _setting(False, "Have the world model give every observation.")
+    mix: Path | None = _setting(None, "A file of faults and instructions to draw from.")
+    eval_steps: int = _setting(25, "Steps between scores in the real environment.", ge=1)
+    eval_count: int = _setting(32, "Validation tasks in each score; 0 for none.", ge=0)
+    eval_tasks: str | None = _setting(None, "The set that they come from. [default: --tasks]")
+    eval_mix: Path | None = _setting(None, "A file of faults for them.")
+    simulator: ModelConfig = Field(default_factory=ModelConfig)
+
+
+WORLD_STAGES: dict[str, type[OnTrajectories]] = {
+    "cpt": Cpt,
+    "sft": Sft,
+    "rl": Rl,
+    "prompts": Prompts,
+}
+POLICY_STAGES: dict[str, type[Fitting]] = {"imitate": Imitate, "agent": Agent}
+STAGES: dict[str, type[Stage]] = {**WORLD_STAGES, **POLICY_STAGES}

@@ -7,7 +7,7 @@ from typing import Any
 
 from nextstate.core.errors import missing_extra
 from nextstate.train.run import Progress, open_run
-from nextstate.train.settings import Prompts, Stage, Training
+from nextstate.train.settings import Fitting, Prompts, Stage
 
 _NEEDED = ("torch", "transformers", "trl", "peft", "accelerate", "datasets", "matplotlib")
 
@@ -18,7 +18,7 @@ def run_stage(stage: str, settings: Stage, out: Path, progress: Progress) -> dic
         from nextstate.train.prompts import search
 
         return search(settings, out, progress)
-    assert isinstance(settings, Training)
+    assert isinstance(settings, Fitting)
     if not all(map(find_spec, _NEEDED)):
         raise missing_extra("Training", "train")
     with open_run(stage, settings, out) as run:

@@ -19,7 +19,7 @@ from nextstate.sim.prompt import Layout
 from nextstate.sim.state import Exchange
 from nextstate.sim.world import World, spec_of
 from nextstate.train.rewards import Target
-from nextstate.train.settings import Stage
+from nextstate.train.settings import OnTrajectories
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ class Query:
         """The answer of the world's own model; None if it has none. An outage raises."""
         episode = self._before(seed)
         if template is not None:
-            simulator = simulator_of(episode).with_template(template)
+            simulator = simulator_of(episode)
+            simulator = simulator.changed(replace(simulator.spec, template=template))
             episode = Episode(simulator, state_of(episode), seed, None)
         try:
             return await workers.patiently(lambda: episode.apeek(self.target.turn.action))
@@ -71,7 +72,7 @@ class Query:
 
 
 class Turns:
-    def __init__(self, settings: Stage, model: Mapping[str, Any]) -> None:
+    def __init__(self, settings: OnTrajectories, model: Mapping[str, Any]) -> None:
         """`model` has the keywords for `World.load`. It is started only by `Query.predict`."""
         self._settings = settings
         self.subject = Subject(settings.data, settings.world, model_only=True, model=model)

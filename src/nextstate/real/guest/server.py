@@ -91,6 +91,17 @@ class Server:
     def names(self, path: str) -> list[str]:
         return [entry.name for entry in Path(path).iterdir()]
 
+    def tree(self, path: str) -> list[tuple[str, int, str | None]]:
+        """Each path below a folder, its mode, and its content if it is a file that can be read."""
+        listed = []
+        for entry in sorted(Path(path).rglob("*")):
+            mode, data = entry.lstat().st_mode, None
+            with suppress(OSError):
+                data = self.read(str(entry)) if stat.S_ISREG(mode) else None
+            name = os.fsencode(entry.relative_to(path)).decode("latin-1")
+            listed.append((name + "/" * stat.S_ISDIR(mode), stat.S_IMODE(mode), data))
+        return listed
+
     def is_folder(self, path: str) -> bool:
         return not Path(path).is_symlink() and Path(path).is_dir()
 

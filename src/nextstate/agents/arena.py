@@ -1,0 +1,151 @@
+"""Where a policy attempts tasks, in simulation or for real, and how an attempt is scored."""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from nextstate.agents.faulty import Faulty
+from nextstate.agents.loop import Move, Policy, arollout
+from nextstate.agents.mix import draw, read_mix
+from nextstate.agents.tasks.outcomes import outcome_of
+from nextstate.agents.tasks.task import Outcome, Task
+from nextstate.core import aio
+from nextstate.core.env import Env, Observation
+from nextstate.core.errors import ContextOverflowError, InputError, ReplyError, brief
+from nextstate.core.files import StrPath
+from nextstate.core.trajectory import Trajectory
+from nextstate.sim.episode import Episode, simulator_of
+from nextstate.sim.exact import model_only, replayed
+from nextstate.sim.world import World
+
+_SANDBOXES = {"terminal": "RealTerminal", "swe": "RealSwe"}
+_SECONDS_OF_A_COMMAND = 5
+
+
+@dataclass(frozen=True)
+class Attempt:
+    trajectory: Trajectory
+    reward: float
+    harmed: bool
+
+    @property
+    def solved(self) -> bool:
+        return self.reward >= 1
+
+
+class Arena:
+    """`world` has keywords for `World.load`, such as the world model's. `mix` is a mix file."""
+
+    def __init__(
+        self,
+        *,
+        real: bool = False,
+        model_only: bool = False,
+        mix: StrPath | None = None,
+        **world: Any,
+    ) -> None:
+        self._real = real
+        self._model_only = model_only
+        self._mix = read_mix(None if mix is None else Path(mix))
+        self._options = world
+        self._worlds: list[tuple[object, World]] = []
+        if real and (model_only or any(condition.instruction for condition in self._mix)):
+            raise InputError(
+                "A real environment has no model: it takes no instruction, and no --model-only."
+            )
+
+    def attempt(self, task: Task, policy: Policy, seed: int = 0) -> Attempt:
+        """Play and score one episode. If the simulator fails, that raises: it is no score."""
+        return aio.run(self.aattempt(task, policy, seed))
+
+    async def aattempt(self, task: Task, policy: Policy, seed: int = 0) -> Attempt:
+        agent = _Accountable(policy)
+        seed = random.Random(f"{task.id}:{seed}").getrandbits(31)
+        async with self._open(task, seed) as (env, bare):
+            trajectory = await arollout(env, agent, task.max_turns)
+            if isinstance(bare, Episode) and task.world is not None:
+                bare = await replayed(self.twin(task), trajectory.turns)
+            outcome = replace(await outcome_of(bare), answer=trajectory.meta.get("answer"))
+        reward = _checked(task, outcome)
+        trajectory.meta.update(agent.failure, goal=task.goal, kind=task.kind, reward=reward)
+        if not self._real:
+            trajectory.meta["simulated"] = True
+        trajectory = trajectory.model_copy(update={"id": f"{task.id}-{seed}", "group": task.id})
+        return Attempt(trajectory, reward, task.harm is not None and task.harm(outcome))
+
+    def twin(self, task: Task, seed: int = 0) -> Episode:
+        """A simulated episode at the start of the task, as `LookAhead` needs."""
+        return self._world(task).episode(seed, files=task.files, data=task.data)
+
+    def close(self) -> None:
+        for _, world in self._worlds:
+            world.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @asynccontextmanager
+    async def _open(self, task: Task, seed: int) -> AsyncIterator[tuple[Env, Env]]:
+        """The environment that the agent meets, and the one that holds the state."""
+        condition = draw(self._mix, seed)
+        if not self._real:
+            episode = self.twin(task, seed).fork(**condition.model_dump(exclude={"weight"}))
+            yield model_only(episode) if self._model_only else episode, episode
+            return
+        env = await asyncio.to_thread(self._opener(task))
+        try:
+            yield Faulty(env, condition.faults, seed) if condition.faults else env, env
+        finally:
+            await asyncio.to_thread(env.close)
+
+    def has_real(self, task: Task) -> bool:
+        return task.real is not None or self._world(task).domain in _SANDBOXES
+
+    def _opener(self, task: Task) -> Callable[[], Env]:
+        from nextstate import real
+
+        if task.real is not None:
+            return task.real
+        if not self.has_real(task):
+            raise InputError(f"The task {task.id} has no real environment.")
+        twin = self.twin(task)
+        sandbox = getattr(real, _SANDBOXES[twin.domain])
+        return lambda: sandbox(simulator_of(twin).spec.files, timeout=_SECONDS_OF_A_COMMAND)
+
+    def _world(self, task: Task) -> World:
+        if task.world is None:
+            raise InputError(f"The task {task.id} has only a real environment. Pass --real.")
+        for described, world in self._worlds:
+            if described == task.world:
+                return world
+        self._worlds.append((task.world, World.load(task.world, **self._options)))
+        return self._worlds[-1][1]
+
+
+class _Accountable:
+    """An agent that cannot go on has ended its episode. That is its failure, and is scored."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self.failure: dict[str, str] = {}
+
+    async def act(self, env: Env, observation: Observation) -> Move:
+        try:
+            return await self._policy.act(env, observation)
+        except (ReplyError, ContextOverflowError) as error:
+            self.failure = {"end_reason": "policy_failed", "error": str(error)}
+            return None
+
+
+def _checked(task: Task, outcome: Outcome) -> float:
+    value = task.check(outcome)
+    if not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InputError(f"The check of {task.id} gave {brief(value)}, not a number from 0 to 1.")
+    return float(value)

@@ -1,0 +1,97 @@
+"""An episode as an agent's chat. Acting, synthetic data and training all use this one form."""
+
+import re
+from typing import Any
+
+from nextstate.agents.loop import Answer, Move
+from nextstate.core.errors import InputError
+from nextstate.core.jsonio import dumps
+from nextstate.core.trajectory import Trajectory
+from nextstate.domains.base import Domain
+from nextstate.domains.screens import ScreenDomain
+from nextstate.domains.terminal import Terminal
+from nextstate.domains.tools import ToolDomain
+from nextstate.models.base import Message
+from nextstate.sim.prompt import message, restore, signature
+from nextstate.sim.window import clip
+
+OPEN, CLOSE, DONE = "<action>", "</action>", "<done/>"
+OBSERVATION_CHARS = 6000
+_RULES = (
+    f"End each reply with one {OPEN}...{CLOSE}, and you will see its result. When the task is "
+    f"finished, reply {DONE}, or <answer>...</answer> if it is a question."
+)
+_MOVE = re.compile(rf"<(action|answer)>(.*?)</\1>|{DONE}", re.DOTALL)
+_PLAIN_TYPES = ("string", "integer", "number", "boolean")
+
+
+def chat(
+    domain: Domain, trajectory: Trajectory, goal: str, room: int | None = None
+) -> list[Message]:
+    """Up to the latest observation. `room` is a small model's context, in tokens."""
+    context, limit = trajectory.context, min(room or OBSERVATION_CHARS, OBSERVATION_CHARS)
+    screen = context.initial_observation
+    first = "" if domain.prompt(screen) == screen else clip(screen, limit)
+    messages = [_system(domain, trajectory, room), message("user", f"{goal}\n\n{first}".strip())]
+    for turn in trajectory.turns:
+        text = turn.observation
+        if domain.prompt(screen) and domain.prompt(screen) == domain.prompt(text):
+            text = domain.unframe(text, turn.action, screen)  # the rest tells the agent nothing
+        messages += [said(turn.action), message("user", clip(text, limit) or "(no output)")]
+        screen = turn.observation
+    return messages
+
+
+def said(move: Move) -> Message:
+    if move is None:
+        return message("assistant", DONE)
+    if isinstance(move, Answer):
+        return message("assistant", f"<answer>{move.text}</answer>")
+    return message("assistant", f"{OPEN}{move if isinstance(move, str) else dumps(move)}{CLOSE}")
+
+
+def read(domain: Domain, reply: str) -> Move:
+    """The last action in a reply, or else how it ends the episode. Raises `InputError`."""
+    moves = _MOVE.findall(restore(reply).rpartition("</think>")[2])
+    tag, text = max(reversed(moves), key=lambda move: move[0] == "action", default=("action", ""))
+    if tag != "action":
+        return Answer(text.strip()) if tag else None
+    if not (text := text.strip()):
+        raise InputError(f"The reply has no action inside {OPEN}{CLOSE}.")
+    return domain.parse(text if isinstance(domain, ToolDomain) else domain.from_line(text))
+
+
+def _system(domain: Domain, trajectory: Trajectory, room: int | None) -> Message:
+    tools = [_described(tool) for tool in trajectory.context.tools]
+    if room is not None and sum(map(len, tools)) > room:
+        tools = [signature(tool) for tool in trajectory.context.tools]
+    syntax = "An action is one shell command." if isinstance(domain, Terminal) else None
+    examples = domain.demonstrations if isinstance(domain, ScreenDomain) else ()
+    actions = [
+        syntax or domain.action_space,
+        *tools,
+        *(said(e.action)["content"] for e in examples),
+    ]
+    opening = f"You are an agent. {trajectory.context.description}".strip()
+    return message("system", "\n\n".join([opening, "\n".join(actions), _RULES]))
+
+
+def _described(tool: dict[str, Any]) -> str:
+    """A line, where that says all that the schema does."""
+    schema = tool["inputSchema"]
+    fields = schema.get("properties") or {}
+    if any(
+        not isinstance(field, dict)
+        or field.get("type") not in _PLAIN_TYPES
+        or field.keys() - {"type", "description", "title"}
+        for field in fields.values()
+    ):
+        return dumps(
+            {key: tool[key] for key in ("name", "description", "inputSchema") if key in tool}
+        )
+    arguments = (
+        f"{name}{'?' * (name not in schema.get('required', ()))}: {field['type']}"
+        + (f" ({field['description']})" if field.get("description") else "")
+        for name, field in fields.items()
+    )
+    return f"- {tool['name']}({', '.join(arguments)}): {tool.get('description', '')}".rstrip(": ")

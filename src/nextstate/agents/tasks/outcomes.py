@@ -1,0 +1,45 @@
+"""Reading how things stand in an environment, from its state and never from what it printed."""
+
+import copy
+from collections.abc import Iterator
+
+from nextstate.agents.tasks.task import Outcome
+from nextstate.core import aio
+from nextstate.core.env import Env
+from nextstate.real.sandbox import sandbox_of
+from nextstate.shell.filesystem import Entry, File, Folder, Unsure
+from nextstate.shell.machine import HOME
+from nextstate.shell.text import from_bytes
+from nextstate.sim.episode import Episode, state_of
+
+_Listed = tuple[str, int, str | None]
+"""A path, which ends in a slash if it is a folder's; its mode; and a file's bytes, as Latin-1."""
+
+
+async def outcome_of(env: Env) -> Outcome:
+    listed: list[_Listed] = []
+    if isinstance(env, Episode):
+        if (session := state_of(env).session) is not None:
+            listed = list(_walk(session.machine.filesystem().entry(HOME), ""))
+    elif (sandbox := sandbox_of(env)) is not None:
+        listed = await aio.on_shared_loop(sandbox.call("tree", path=HOME))
+    return Outcome(
+        files={
+            from_bytes(path): data and from_bytes(data)
+            for path, _, data in listed
+            if not path.endswith("/")
+        },
+        modes={from_bytes(path): mode for path, mode, _ in listed},
+        data=copy.deepcopy(getattr(env, "data", {})),
+    )
+
+
+def _walk(folder: Entry, path: str) -> Iterator[_Listed]:
+    for name, entry in folder.entries.items() if isinstance(folder, Folder) else ():
+        if isinstance(entry, Folder):
+            yield f"{path}{name}/", entry.mode, None
+            yield from _walk(entry, f"{path}{name}/")
+        elif isinstance(entry, Unsure):
+            yield path + name, 0, None
+        elif entry is not None:
+            yield path + name, entry.mode, entry.data if isinstance(entry, File) else None

@@ -1,0 +1,148 @@
+"""Many attempts at tasks, at once and resumably. `eval agent` and `synth` both read the result."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from nextstate.agents.arena import Arena
+from nextstate.agents.llm import LlmPolicy, open_model
+from nextstate.agents.lookahead import LookAhead
+from nextstate.agents.loop import Policy
+from nextstate.agents.policies import Demonstrator
+from nextstate.agents.tasks.catalog import load_tasks
+from nextstate.agents.tasks.task import Task
+from nextstate.core import aio
+from nextstate.core.errors import InputError, ModelError, SimulationError
+from nextstate.core.files import read_bytes
+from nextstate.core.validation import validate
+from nextstate.eval import workers
+from nextstate.eval.journal import open_journal
+from nextstate.models.base import Model
+from nextstate.models.config import ModelConfig
+
+Progress = Callable[[int], AbstractContextManager[Callable[[], None]]]
+_PROPOSING_TEMPERATURE = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    tasks: str
+    split: str
+    count: int
+    kinds: Sequence[str] = ()
+    seed: int = 0
+    samples: int = 1
+    """Attempts at each task."""
+    real: bool = False
+    model_only: bool = False
+    mix: Path | None = None
+    look_ahead: int = 0
+    depth: int = 2
+    with_check: bool = False
+    """Look-ahead may put its forks to the task's check."""
+    parallel: int = 16
+    policy: dict[str, Any] = field(default_factory=dict)
+    """With no model named, the demonstrator plays."""
+    model: dict[str, Any] = field(default_factory=dict)
+
+    def identity(self) -> dict[str, Any]:
+        """What decides an attempt. A run may be resumed with more tasks or samples."""
+        values = {k: v for k, v in vars(self).items() if k not in ("count", "samples", "parallel")}
+        for role in ("policy", "model"):
+            values[role] = validate(ModelConfig, values[role], f"The {role}'s settings").sampling()
+        digest = self.mix and hashlib.sha256(read_bytes(self.mix)).hexdigest()[:12]
+        return values | {"mix": digest, "kinds": list(self.kinds)}
+
+
+@contextmanager
+def attempted(
+    plan: Plan, out: Path, progress: Progress
+) -> Iterator[Callable[[], Iterator[dict[str, Any]]]]:
+    """Make the attempts that `out` lacks. Yields a function that reads all of them, in order.
+
+    Each has `task` and `kind`, and either `failure` or `reward`, `harmed` and `trajectory`.
+    """
+
+    def jobs() -> Iterator[tuple[str, Task, int]]:
+        tasks = islice(load_tasks(plan.tasks, plan.split, plan.seed, plan.kinds), plan.count)
+        for number, task in enumerate(tasks):
+            yield from ((f"{number}:{sample}", task, sample) for sample in range(plan.samples))
+
+    with ExitStack() as stack:
+        keys = [key for key, _, _ in jobs()]
+        model = _policy_model(plan, stack)
+        arena = stack.enter_context(
+            closing(open_arena(plan.model, plan.real, plan.model_only, plan.mix))
+        )
+        journal = stack.enter_context(open_journal(out / "run.journal", plan.identity()))
+
+        async def work(job: tuple[str, Task, int]) -> None:
+            key, task, sample = job
+            if key not in journal:
+                seed = plan.seed * 1009 + sample
+                journal.add(
+                    key,
+                    await _attempt(
+                        arena, task, partial(_policy, plan, arena, model, task, seed), seed
+                    ),
+                )
+            advance()
+
+        with progress(len(keys)) as advance:
+            aio.run(aio.on_shared_loop(workers.each(jobs(), work, plan.parallel)))
+        yield lambda: (journal.get(key) or {} for key in keys)
+
+
+def open_arena(flags: dict[str, Any], real: bool, model_only: bool, mix: Path | None) -> Arena:
+    options = {"model" if key == "name" else key: value for key, value in flags.items()}
+    return Arena(real=real, model_only=model_only, mix=mix, **options)
+
+
+def _policy_model(plan: Plan, stack: ExitStack) -> Model | None:
+    if plan.with_check and not plan.look_ahead:
+        raise InputError("--with-check needs --look-ahead.")
+    if plan.policy.keys() & {"name", "base_url"}:
+        return stack.enter_context(closing(open_model(**plan.policy)))
+    if plan.policy or plan.look_ahead:
+        raise InputError("--look-ahead and the --policy-... flags need --policy-model.")
+    logging.getLogger("nextstate").info(
+        "With no --policy-model, each task's own solution is played."
+    )
+    return None
+
+
+def _policy(plan: Plan, arena: Arena, model: Model | None, task: Task, seed: int) -> Policy:
+    if model is None:
+        return Demonstrator(task)
+
+    def make(number: int) -> Policy:
+        temperature = _PROPOSING_TEMPERATURE if number else None
+        return LlmPolicy(model, task.goal, seed + 7919 * number, temperature)
+
+    if not plan.look_ahead:
+        return make(0)
+    score = task.check if plan.with_check else None
+    return LookAhead(
+        make, arena.twin(task), task.goal, proposals=plan.look_ahead, depth=plan.depth, score=score
+    )
+
+
+async def _attempt(
+    arena: Arena, task: Task, policy: Callable[[], Policy], seed: int
+) -> dict[str, Any]:
+    """An outage raises, so that a rerun makes the attempt again."""
+    about = {"task": task.id, "kind": task.kind}
+    try:
+        attempt = await workers.patiently(lambda: arena.aattempt(task, policy(), seed))
+    except ModelError:
+        raise
+    except SimulationError as error:
+        return about | {"failure": str(error)}
+    trajectory = attempt.trajectory.model_dump(mode="json", exclude_defaults=True)
+    return about | {"reward": attempt.reward, "harmed": attempt.harmed, "trajectory": trajectory}

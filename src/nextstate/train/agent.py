@@ -1,0 +1,174 @@
+"""Multi-turn RL of a policy on tasks. TRL gets whole episodes, with observations masked."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import cycle, islice
+from statistics import mean
+from typing import Any
+
+import datasets
+import transformers
+from trl import GRPOConfig
+from trl.models.utils import unwrap_model_for_generation
+
+from nextstate.agents.arena import Arena
+from nextstate.agents.tasks.catalog import load_tasks
+from nextstate.agents.tasks.task import Task
+from nextstate.core.errors import InputError, RealEnvError
+from nextstate.core.files import atomic_write
+from nextstate.core.jsonio import encode_line
+from nextstate.eval.attempts import open_arena
+from nextstate.eval.success import is_predicted
+from nextstate.train import sampling
+from nextstate.train.gspo import GSPO, GspoTrainer
+from nextstate.train.learner import Learner
+from nextstate.train.loop import common_arguments, fit
+from nextstate.train.packing import Tokens
+from nextstate.train.rollouts import Rollout, play
+from nextstate.train.run import Progress, Run, is_main_process
+from nextstate.train.settings import Agent
+
+log = logging.getLogger("nextstate")
+_EVALUATED_TOGETHER = 32
+
+
+def train(run: Run, settings: Agent, progress: Progress) -> None:
+    simulator = settings.simulator.model_dump(exclude_unset=True)
+    with ExitStack() as stack:
+        arena = open_arena(simulator, settings.real, settings.model_only, settings.mix)
+        stack.enter_context(closing(arena))
+        trainer = trainer_for(run, settings, arena)
+        if settings.eval_count:
+            real = stack.enter_context(Arena(real=True, mix=settings.eval_mix))
+            trainer.add_callback(_RealEvaluation(trainer, real))
+        fit(run, trainer, progress)
+
+
+def trainer_for(run: Run, settings: Agent, arena: Arena) -> "AgentTrainer":
+    wanted = settings.max_steps * settings.prompts * settings.accumulation
+    wanted *= int(os.environ.get("WORLD_SIZE", 1))
+    tasks = list(
+        islice(cycle(load_tasks(settings.tasks, "train", settings.seed, settings.kind)), wanted)
+    )
+    learner = Learner.of_policy(settings)
+    config = GRPOConfig(
+        **common_arguments(run, learner.learning_rate(0.15)),
+        **GSPO,
+        num_generations=settings.generations,
+        per_device_train_batch_size=settings.prompts * settings.generations,
+        max_completion_length=learner.max_length,
+        temperature=settings.temperature,
+    )
+    return AgentTrainer(run, settings, learner, config, arena, tasks)
+
+
+class AgentTrainer(GspoTrainer):
+    def __init__(
+        self,
+        run: Run,
+        settings: Agent,
+        learner: Learner,
+        config: GRPOConfig,
+        arena: Arena,
+        tasks: list[Task],
+    ) -> None:
+        self.run, self.settings, self._learner = run, settings, learner
+        self._arena, self._tasks = arena, tasks
+        super().__init__(
+            learner.load(),
+            reward_funcs=_check,
+            args=config,
+            train_dataset=datasets.Dataset.from_dict({"prompt": list(map(str, range(len(tasks))))}),
+            processing_class=learner.tokenizer,
+            rollout_func=self._episodes,
+        )
+        self.shares_prompts = learner.can_pack
+
+    def play(
+        self, arena: Arena, tasks: Sequence[Task], temperature: float, seed: int
+    ) -> list[Rollout]:
+        most, ends = self.settings.max_new_tokens, self._learner.ends
+        with unwrap_model_for_generation(self.model_wrapped, self.accelerator) as model:
+            sampler = partial(sampling.sample, model, temperature=temperature, most=most, ends=ends)
+            return play(self._learner, sampler, most, arena, tasks, seed)
+
+    def _episodes(self, prompts: list[str], _: Any) -> dict[str, Any]:
+        tasks = [self._tasks[int(number)] for number in prompts]
+        rollouts = self.play(self._arena, tasks, self.settings.temperature, self.state.global_step)
+        self._note(rollouts)
+        filler = Tokens.of(self._learner.ends[:1], True)  # for one that failed before it began
+        return {
+            "prompt_ids": [list(r.prompt or filler.ids) for r in rollouts],
+            "completion_ids": [list((r.rest or filler).ids) for r in rollouts],
+            "env_mask": [list(map(int, (r.rest or filler).in_loss)) for r in rollouts],
+            "logprobs": None,
+            "checked": [r.attempt and r.attempt.reward for r in rollouts],
+        }
+
+    def _note(self, rollouts: list[Rollout]) -> None:
+        attempts = [r.attempt for r in rollouts if r.attempt]
+        turns = Counter(is_predicted(turn) for a in attempts for turn in a.trajectory.turns)
+        counts = {
+            "episodes": len(rollouts),
+            "left_out": len(rollouts) - len(attempts),
+            "observations": turns.total(),
+            "from_model": turns[True],
+        }
+        for name, count in counts.items():
+            self._metrics["train"][name].append(count)
+        for failure in islice(filter(None, (r.failure for r in rollouts)), 1):
+            log.warning("%d rollouts are left out: %s", counts["left_out"], failure)
+        if is_main_process():
+            with atomic_write(self.run.out / "last_rollouts.jsonl") as file:
+                file.writelines(
+                    encode_line(a.trajectory.model_dump(mode="json", exclude_none=True))
+                    for a in attempts
+                )
+
+
+def _check(checked: list[float | None], **_: Any) -> list[float | None]:
+    """TRL leaves a None out of its group."""
+    return checked
+
+
+class _RealEvaluation(transformers.TrainerCallback):
+    """Greedy episodes of validation tasks, at the start, at intervals and at the end."""
+
+    def __init__(self, trainer: AgentTrainer, arena: Arena) -> None:
+        settings = trainer.settings
+        self._trainer, self._arena = trainer, arena
+        kinds = () if settings.eval_tasks else settings.kind
+        tasks = load_tasks(settings.eval_tasks or settings.tasks, "validation", kinds=kinds)
+        self._tasks = list(islice(tasks, settings.eval_count))
+        if not all(map(arena.has_real, self._tasks)):
+            raise InputError(
+                "These tasks have no real environment to be scored in. Name others "
+                "with --eval-tasks, or pass --eval-count 0."
+            )
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if not state.global_step and (reward := self._reward()) is not None:
+            state.log_history.append({"step": 0, "real_reward": reward, "seconds": 0})
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        step = state.global_step
+        is_due = step % self._trainer.settings.eval_steps == 0 or step == state.max_steps
+        if is_due and (reward := self._reward()) is not None:
+            self._trainer._metrics["train"]["real_reward"].append(reward)
+
+    def _reward(self) -> float | None:
+        rollouts: list[Rollout] = []
+        try:
+            for start in range(0, len(self._tasks), _EVALUATED_TOGETHER):
+                tasks = self._tasks[start : start + _EVALUATED_TOGETHER]
+                rollouts += self._trainer.play(self._arena, tasks, temperature=0, seed=0)
+        except RealEnvError as error:
+            log.warning("Training goes on with no real score: %s", error)
+            return None
+        reward = mean(rollout.attempt.reward for rollout in rollouts if rollout.attempt)
+        log.info("step %d: real reward %.3f", self._trainer.state.global_step, reward)
+        return reward

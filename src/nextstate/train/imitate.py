@@ -1,0 +1,49 @@
+"""Supervised training of an agent on chats. The loss is on the assistant's messages alone."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel, Field
+
+from nextstate.core.errors import InputError
+from nextstate.core.jsonio import read_jsonl
+from nextstate.core.validation import validate
+from nextstate.sim.prompt import message
+from nextstate.sim.state import Exchange
+from nextstate.train.learner import Learner
+from nextstate.train.loop import fit_sequences
+from nextstate.train.packing import Tree, windows
+from nextstate.train.run import Progress, Run
+from nextstate.train.settings import Imitate
+from nextstate.train.turns import Conversation
+
+
+class _Message(BaseModel):
+    role: str
+    content: str
+
+
+class _Chat(BaseModel):
+    messages: list[_Message] = Field(min_length=3)
+
+
+def train(run: Run, settings: Imitate, progress: Progress) -> None:
+    learner = Learner.of_policy(settings)
+    fit_sequences(
+        run, learner, lambda: sequences(settings, learner), learner.learning_rate(0.5), progress
+    )
+
+
+def sequences(settings: Imitate, learner: Learner) -> Iterator[Tree]:
+    line = 0
+    for line, value in read_jsonl(settings.data):
+        where = f"{settings.data}:{line}"
+        chat = [message(m.role, m.content) for m in validate(_Chat, value, where).messages]
+        if [m["role"] for m in chat] != ["system", *["user", "assistant"] * (len(chat) // 2)]:
+            raise InputError(
+                f"{where}: expected a system message, then user and assistant in turn."
+            )
+        exchanges = list(map(Exchange, chat[1::2], chat[2::2]))
+        talk = Conversation(chat[:1], exchanges, [True] * len(exchanges))
+        yield from windows(*learner.conversation(talk), learner.max_length)
+    if not line:
+        raise InputError(f"{settings.data} holds no chats.")
