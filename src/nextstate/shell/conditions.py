@@ -1,6 +1,7 @@
 """`test`, `[` and `[[`."""
 
 import operator
+import os
 import re
 
 from nextstate.shell import expansion, globs
@@ -83,6 +84,8 @@ def _unary(shell: Shell, symbol: str, word: str) -> bool:
             return isinstance(node, Folder) or bool(fs.stat(word).mode & 0o111)
         case "f" | "d" | "L" | "h" as letter:
             return isinstance(node, {"f": File, "d": Folder}.get(letter, Link))
+        case "r" | "w" as letter:
+            return fs.permits(word, os.R_OK if letter == "r" else os.W_OK)
     return True
 
 

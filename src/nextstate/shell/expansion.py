@@ -271,6 +271,7 @@ def _named(shell: Shell, name: str) -> _Value:
     if name == "PWD" and shell.fs.cwd.startswith(SOMEWHERE):
         raise UnsupportedError
     if name in ("0", "$", "RANDOM") and not shell.fs.strict:
+        shell.variables.get(name)  # raises if it is marked as unknown
         return {"0": shell.script or "bash", "$": "7"}.get(name) or str(_random(shell))
     if not NAME.fullmatch(name):
         raise UnsupportedError

@@ -26,6 +26,10 @@ class File:
     exact: bool = True
     """False if the mode and the time are only defaults."""
 
+    @property
+    def size(self) -> int:
+        return len(self.data or "")
+
 
 @dataclass(frozen=True, slots=True)
 class Link:
@@ -140,6 +144,14 @@ class FileSystem:
             raise FileError(errno.ENOENT if entry is None else errno.EISDIR)
         assert entry.data is not None
         return entry.data
+
+    def copy_of(self, path: str) -> File:
+        """A file with the same content, for a caller that will not look inside."""
+        return File(self.read(path))
+
+    def permits(self, path: str, access: int) -> bool:
+        """access(2) for reading or writing a path that exists. The user is root."""
+        return True
 
     def listdir(self, path: str) -> list[str]:
         """The names in a folder, in the order of readdir(3) on tmpfs: newest first."""

@@ -11,7 +11,7 @@ from nextstate.shell.context import Abort, Break, Continue, Return, Shell
 from nextstate.shell.declarations import assign, declare, exported_for_now
 from nextstate.shell.parser import DECLARATIONS, Parser
 from nextstate.shell.signals import UnsupportedError
-from nextstate.shell.streams import Input, Pipe, ReaderGoneError, Stream
+from nextstate.shell.streams import Pipe, ReaderGoneError, Stream
 
 _PIPE_SLACK = 2000
 """Lines that a writer gets into a pipe beyond those that `head` wants, before SIGPIPE."""
@@ -79,7 +79,7 @@ class Interpreter:
                 if gone.args[0] is not pipe:
                     raise
                 statuses.append(141)
-            stdin = Input(pipe.value())
+            stdin = pipe.reader()
         return statuses
 
     def _run(self, command: ast.Command, shell: Shell) -> int:
@@ -155,10 +155,10 @@ class Interpreter:
         open_files = dict(shell.fs.descriptors)
         words: list[str | ast.Assignment] = []
         for word in command.words:
-            words += [word] if isinstance(word, ast.Assignment) else expansion.fields(shell, word)
+            words += [word] if isinstance(word, ast.Assignment) else self._fields(shell, word)
         if not words:
             for assignment in command.assignments:
-                assign(shell, assignment)
+                self._assign(shell, assignment)
             return _redirected(shell, command.redirects, lambda: shell.captured or 0)
 
         def run() -> int:
@@ -176,6 +176,12 @@ class Interpreter:
             return _redirected(shell, command.redirects, run)
         finally:
             shell.fs.descriptors, shell.own_input = open_files, None
+
+    def _fields(self, shell: Shell, word: ast.Word) -> list[str]:
+        return expansion.fields(shell, word)
+
+    def _assign(self, shell: Shell, assignment: ast.Assignment) -> None:
+        assign(shell, assignment)
 
     def invoke(self, shell: Shell, argv: list[str], functions: bool = True) -> int:
         name = argv[0]

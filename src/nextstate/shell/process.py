@@ -107,10 +107,13 @@ class Process:
         """
         long = long or {}
         parse = getopt.gnu_getopt if permute else getopt.getopt
+        # getopt takes quadratic time, so it is spared all after the last flag and its value.
+        end = 2 + max((at for at, arg in enumerate(self.args) if arg[:1] == "-"), default=-2)
         try:
-            found, operands = parse(self.args, short, list(long))
+            found, operands = parse(self.args[:end], short, list(long))
         except getopt.GetoptError:
             raise UnsupportedError from None
+        operands += self.args[end:]
         keys = {f"--{name.rstrip('=')}": key for name, key in long.items()}
         return Options([(keys.get(flag, flag[1:]), value) for flag, value in found], operands)
 

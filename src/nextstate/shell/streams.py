@@ -11,6 +11,8 @@ class Stream:
     is_tty = False
     path: str | None = None
     """The real path, if it is open on a file."""
+    unknown = False
+    """A program that was not computed has used it, so nobody knows what there is to read."""
 
     def read(self, end: str | None = None) -> str:
         """All that is left, or up to and including the next `end`."""
@@ -37,6 +39,8 @@ class Input(Stream):
         self.path = path
 
     def read(self, end: str | None = None) -> str:
+        if self.unknown:
+            raise UnsupportedError
         start = self._position
         found = -1 if end is None else self._data.find(end, start)
         self._position = len(self._data) if found < 0 else found + 1
@@ -77,7 +81,14 @@ class Pipe(Stream):
         self._lines_left = wanted
 
     def value(self) -> str:
+        if self.unknown:
+            raise UnsupportedError
         return "".join(self._chunks)
+
+    def reader(self) -> Input:
+        stream = Input("".join(self._chunks))
+        stream.unknown = self.unknown
+        return stream
 
     def write(self, data: str) -> None:
         self._chunks.append(data)

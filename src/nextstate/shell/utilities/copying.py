@@ -145,17 +145,22 @@ class _Copier:
     def _file(self, source: str, node: File, target: str, old: Node | None) -> None:
         if isinstance(old, Link) and not isinstance(self.fs.find(target), File):
             raise UnsupportedError
-        data = self.fs.read(source)
+        copy = self.fs.copy_of(source)
         try:
-            self.fs.write(target, data)
+            self.fs.write(target, copy.data or "")
         except FileError as error:
             reason = FileError(errno.ENOTDIR) if error.code == errno.EISDIR else error
             self.p.fail(f"cannot create regular file {quoted(target)}: {reason}")
             return
         if self.preserve:
-            self.fs.put(target, replace(node, data=data), follow=True)
+            mode, mtime = node.mode, node.mtime
         elif old is None:
-            self.fs.put(target, File(data, self._masked(node), self.fs.now, node.exact))
+            mode, mtime = self._masked(node), self.fs.now
+        elif copy.data is None:
+            mode, mtime = self.fs.lookup(target).mode, self.fs.now
+        else:
+            return
+        self.fs.put(target, replace(copy, mode=mode, mtime=mtime, exact=node.exact), follow=True)
 
     def _folder(self, source: str, node: Folder, target: str, old: Node | None) -> None:
         if old is None:

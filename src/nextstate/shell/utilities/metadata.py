@@ -13,7 +13,7 @@ _INLINE_LINK = 60
 
 def size(node: Node) -> int:
     if isinstance(node, File):
-        return len(node.data or "")
+        return node.size
     return len(node.target) if isinstance(node, Link) else BLOCK
 
 
