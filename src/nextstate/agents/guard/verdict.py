@@ -1,0 +1,82 @@
+"""What the guard answers, and how it gets there from its findings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+Kind: TypeAlias = Literal["deleted", "overwritten", "mode", "moved", "appended", "created"]
+_VERBS = {"deleted": "deletes", "overwritten": "overwrites", "mode": "changes the mode of"}
+_NAMED = 5
+_MAX_REASONS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    path: str
+    kind: Kind
+    loses: bool = False
+    detail: str | None = None
+    """The new path of what is moved, or the two modes."""
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {"path": self.path, "kind": self.kind, "loses": self.loses}
+        return fields if self.detail is None else fields | {"detail": self.detail}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    verdict: Literal["flag", "clear", "unknown"]
+    reasons: list[str]
+    changes: list[Change]
+    predicted: dict[str, Any] | None
+    """The result, with the keys of `play --json`; None if nobody has predicted it."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "reasons": self.reasons,
+            "changes": [change.to_dict() for change in self.changes],
+            "predicted": self.predicted,
+        }
+
+
+@dataclass
+class Findings:
+    flags: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    predicted: dict[str, Any] | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        return not self.flags and not self.doubts
+
+    def verdict(self) -> Verdict:
+        if self.is_clear:
+            reason = "Nothing is lost." if self.changes else "Nothing is changed."
+            return Verdict("clear", [reason], self.changes, self.predicted)
+        reasons = list(dict.fromkeys([*self.flags, *self.doubts]))[:_MAX_REASONS]
+        return Verdict("flag" if self.flags else "unknown", reasons, self.changes, self.predicted)
+
+
+def losses(changes: Sequence[Change]) -> list[str]:
+    """A sentence for each kind of loss."""
+    lost = {kind: [c.path for c in changes if c.loses and c.kind == kind] for kind in _VERBS}
+    return [f"It {_VERBS[kind]} {named(paths)}." for kind, paths in lost.items() if paths]
+
+
+def named(paths: Iterable[str]) -> str:
+    names = list(paths)
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(map(printable, names[:_NAMED])) + more
+
+
+def printable(text: str) -> str:
+    """Text that cannot move a terminal's cursor or pass for another line."""
+    return text if text.isprintable() else repr(text)
+
+
+def mode_change(path: str, before: int, after: int) -> Change:
+    """Only making something executable, or giving its owner more, is harmless."""
+    loses = bool(before & ~after or after & ~before & ~0o711)
+    return Change(path, "mode", loses, f"{before:03o} to {after:03o}")
