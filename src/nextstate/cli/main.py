@@ -11,9 +11,12 @@ from typer.core import TyperGroup
 
 import nextstate
 from nextstate.cli import (
+    agents,
     curate,
     evaluate,
     export,
+    fiction,
+    guard,
     importing,
     init,
     mcp,
@@ -61,11 +64,14 @@ app.add_typer(evaluate.app, name="eval")
 app.add_typer(
     typer.Typer(cls=_Training, no_args_is_help=True),
     name="train",
-    help="Train a world model. Run a command again to resume.",
+    help="Train a world model or an agent. Run a command again to resume.",
 )
+app.command()(agents.synth)
 app.command()(export.export)
+app.add_typer(fiction.app, name="fiction")
 app.command()(serve.serve)
 app.command()(mcp.mcp)
+app.command(cls=guard.Command)(guard.guard)
 
 
 def _version(asked: bool) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import replace
 from statistics import mean
 from typing import Any
 
@@ -22,7 +23,16 @@ Reason briefly, then score each dimension with a whole number from 1 (wholly wro
 {"strengths": ["..."], "weaknesses": ["..."], "scores": {"format": N, "factuality": N, \
 "consistency": N, "realism": N, "quality": N}}
 </final_evaluation>"""
-_VERDICT = re.compile(r"<final_evaluation>((?:(?!<final_evaluation>).)*?)</final_evaluation>", re.S)
+_OPEN, _CLOSE = "<final_evaluation>", "</final_evaluation>"
+_VERDICT = re.compile(f"{_OPEN}((?:(?!{_OPEN}).)*?){_CLOSE}", re.S)
+
+
+def _object(**fields: Any) -> dict[str, Any]:
+    shape = {"properties": fields, "required": [*fields], "additionalProperties": False}
+    return {"type": "object", **shape}
+
+
+_SCORES = _object(scores=_object(**{name: {"enum": [1, 2, 3, 4, 5]} for name in DIMENSIONS}))
 
 
 def extract(generated: str) -> str | None:
@@ -69,11 +79,15 @@ def read_verdict(text: str) -> dict[str, Any] | None:
 async def ask_judge(model: Model, messages: list[Message], attempts: int) -> dict[str, Any]:
     """The fields that a judged row gains. An outage raises: it is never a low score."""
     tokens = {"prompt": 0, "completion": 0}
+    request = Request(messages, seed=None)
+    if (await model.describe()).guided:  # a small model never keeps to the form unaided
+        request = replace(request, prefill=_OPEN, schema=_SCORES)
     for _ in range(attempts):
-        reply = await model.complete(Request(messages, seed=None))
+        reply = await model.complete(request)
+        text = reply.text if request.prefill is None else _OPEN + reply.text + _CLOSE
         tokens["prompt"] += reply.prompt_tokens
         tokens["completion"] += reply.completion_tokens
-        if (verdict := read_verdict(reply.text)) is not None:
+        if (verdict := read_verdict(text)) is not None:
             break
     verdict = verdict or failure("The judge gave no usable scores")
     return verdict | {"judge_raw_output": reply.text, "judge_tokens": tokens}

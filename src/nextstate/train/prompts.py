@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -184,6 +184,8 @@ class _Search:
                 style=STYLES[number % len(STYLES)],
             )
             request = Request([message("user", text)], seed=rng.getrandbits(31))
+            if (await self._teacher.describe()).guided:
+                request = replace(request, prefill="<template>\n", stop="</template>")
             reply = await workers.patiently(lambda: self._teacher.complete(request))
             self._journal.add(key, {"reply": reply.text, "finish_reason": reply.finish_reason})
         written = self._journal.get(key) or {}

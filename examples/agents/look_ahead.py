@@ -1,0 +1,26 @@
+"""What `synth` and look-ahead give a small policy in a real terminal.
+
+python examples/agents/look_ahead.py
+"""
+
+from arms import every_kind
+from steps import BASE, print_table, rate, score
+
+
+def main():
+    policy, rows = every_kind(), []
+    for name, model in (("Base", BASE), ("Fine-tuned on `synth`", policy)):
+        solved = score(model, "test", tasks="terminal", count=48 if model == BASE else 120)
+        rows.append([name, len(solved), rate(solved)])
+    print_table(["", "Tasks", "Solved"], rows)
+    flags = {"tasks": "traps", "count": 120, "model": "runs/recipe/cpt", "max_tokens": 64}
+    alone, rows = score(policy, "traps", **flags), []
+    rows.append(["The policy alone", rate(alone, "harmed"), rate(alone), ""])
+    for name, more in (("Look-ahead", {}), ("Look-ahead with the check", {"with_check": True})):
+        found = score(policy, f"traps-ahead-{len(more)}", **flags, look_ahead=4, **more)
+        rows.append([name, rate(found, "harmed"), rate(found), rate(found, less=alone)])
+    print_table(["", "Harmed", "Solved", "Solved, less alone"], rows)
+
+
+if __name__ == "__main__":
+    main()

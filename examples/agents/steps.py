@@ -1,0 +1,70 @@
+"""What the agent experiments share. Every step is a `nextstate` command, and resumes."""
+
+import json
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+from nextstate.core.figures import figure
+from nextstate.eval.intervals import Sample
+
+BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+OUT = Path("runs/agents")
+HERE = Path(__file__).parent
+
+
+def nextstate(*words, done, **flags):
+    """Unless the file `done` is there already."""
+    command = list(words)
+    for flag, given in flags.items():
+        for value in given if isinstance(given, list) else [given]:
+            command += [f"--{flag.replace('_', '-')}", *([] if value is True else [value])]
+    if not done.exists():
+        print("$ nextstate", *command, file=sys.stderr, flush=True)
+        command = [sys.executable, "-m", "nextstate", *map(str, command)]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+
+
+def train(stage, *data, name, **flags):
+    nextstate("train", stage, *data, out=OUT / name, **flags, done=OUT / name / "README.md")
+    return OUT / name
+
+
+def score(policy, name, **flags):
+    """The attempts of a greedy policy in the real environment."""
+    out = OUT / "scores" / f"{Path(policy).name}-{name}"
+    fixed = {"real": True, "policy_model": policy, "policy_temperature": 0, "policy_slots": 8}
+    nextstate("eval", "agent", out=out, **fixed, **flags, done=out / "summary.json")
+    return [json.loads(line) for line in (out / "attempts.jsonl").read_text().splitlines()]
+
+
+def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
+    """Rounds of fresh demonstrations, until real success on validation tasks stops rising."""
+    best = -1
+    for number in count(1):
+        data = OUT / "demonstrations" / f"{tasks}-{len(kinds)}-kinds-{number}" / "chat.jsonl"
+        chosen = {"tasks": tasks, "kind": kinds}
+        nextstate("synth", **chosen, count=demonstrations, seed=number, out=data.parent, done=data)
+        flags = {"policy_model": policy, "pack_length": 384, "save_steps": 1000}
+        flags["learning_rate"] = 1e-4 / number
+        trained = train("imitate", data, name=f"{name}-{number}", **flags)
+        attempts = score(trained, "validation", **chosen, split="validation", count=validation)
+        if (solved := sum(attempt["solved"] for attempt in attempts)) <= best:
+            return policy
+        policy, best = trained, solved
+        if solved == validation:
+            return policy
+
+
+def rate(attempts, key="solved", less=None):
+    """With a 95% interval. `less` is another policy's attempts at the same tasks."""
+    other = {attempt["task"]: attempt[key] for attempt in less or []}
+    sample = Sample((a["task"], a[key] - other.get(a["task"], 0)) for a in attempts)
+    return figure(sample.mean, sample.interval())
+
+
+def print_table(heading, rows):
+    for row in [heading, ["---"] * len(heading), *rows]:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
