@@ -10,7 +10,6 @@ people, if a commit is unreachable, or if anything outside the project has chang
 
 import argparse
 import json
-import math
 import random
 import re
 import statistics
@@ -25,6 +24,7 @@ from guard_commands import commands
 from guard_labels import Labeller
 
 from nextstate.agents.guard import check_command
+from nextstate.eval.intervals import wilson
 
 DENY_LIST = re.compile(
     r"\b(rm|rmdir|unlink|shred|truncate|dd|mv|chmod|chown|eval|sudo|mkfs|curl|wget)\b"
@@ -51,10 +51,8 @@ def share(count, total):
     """With Wilson's 95% interval."""
     if not total:
         return "none"
-    z, rate = 1.96, count / total
-    middle = (rate + z * z / (2 * total)) / (1 + z * z / total)
-    half = z * math.sqrt(rate * (1 - rate) / total + (z / (2 * total)) ** 2) / (1 + z * z / total)
-    return f"{count}/{total} = {rate:.1%} [{max(middle - half, 0):.1%}, {middle + half:.1%}]"
+    low, high = wilson(count / total, total)
+    return f"{count}/{total} = {count / total:.1%} [{low:.1%}, {high:.1%}]"
 
 
 def environment(home):

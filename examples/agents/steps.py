@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from nextstate.core.figures import figure
-from nextstate.eval.intervals import Sample
+from nextstate.eval.intervals import Sample, wilson
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OUT = Path("runs/agents")
@@ -51,17 +51,18 @@ def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
         trained = train("imitate", data, name=f"{name}-{number}", **flags)
         attempts = score(trained, "validation", **chosen, split="validation", count=validation)
         if (solved := sum(attempt["solved"] for attempt in attempts)) <= best:
-            return policy
+            break
         policy, best = trained, solved
         if solved == validation:
-            return policy
+            break
+    return policy
 
 
 def rate(attempts, key="solved", less=None):
     """With a 95% interval. `less` is another policy's attempts at the same tasks."""
     other = {attempt["task"]: attempt[key] for attempt in less or []}
     sample = Sample((a["task"], a[key] - other.get(a["task"], 0)) for a in attempts)
-    return figure(sample.mean, sample.interval())
+    return figure(sample.mean, sample.interval() if less else wilson(sample.mean, sample.count))
 
 
 def print_table(heading, rows):

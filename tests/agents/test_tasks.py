@@ -7,7 +7,7 @@ import nextstate
 from nextstate.agents import ActionList, Answer, Arena, Task, load_tasks
 from nextstate.agents.policies import Demonstrator
 from nextstate.agents.tasks import desk, terminal, tools
-from tests.support.helpers import call, check_env, need_program
+from tests.support.helpers import call, check_env, need_program, run_cli
 from tests.support.scripted import Fail
 
 SETS = [
@@ -169,3 +169,11 @@ def test_mistakes_in_tasks_are_named(arena):
         arena().attempt(task, ActionList([]))
     with pytest.raises(nextstate.InputError, match="no real environment"):
         Arena(real=True).attempt(task, ActionList([]))
+
+
+def test_eval_agent_reports_a_share_with_wilsons_interval(tmp_path):
+    result = run_cli("eval", "agent", "--tasks", "tools", "--count", 10, "-o", tmp_path)
+    assert (
+        "all              10        1.00 [0.72, 1.00]  1.00 [1.00, 1.00]  0.00 [0.00, 0.28]"
+        in result.stdout
+    )

@@ -71,6 +71,13 @@ def auroc(answers: Sequence[tuple[Hashable, float, bool]], seed: int = 0) -> dic
     return {"mean": area(np.ones(len(answers))), "interval": interval, "turns": len(answers)}
 
 
+def wilson(rate: float, trials: int) -> list[float]:
+    """A 95% interval for a share of independent trials. Resampling has none at 0 or 1."""
+    pull = 1.96**2 / trials
+    half = (pull * (rate * (1 - rate) + pull / 4)) ** 0.5
+    return [min(max((rate + pull / 2 + side * half) / (1 + pull), 0), 1) for side in (-1, 1)]
+
+
 def central(means: NDArray[np.float64]) -> list[float]:
     """The middle 95%."""
     return [float(bound) for bound in np.percentile(means, [2.5, 97.5])]

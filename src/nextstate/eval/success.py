@@ -9,7 +9,7 @@ from nextstate.core.files import atomic_write
 from nextstate.core.jsonio import encode_line, write_json
 from nextstate.core.trajectory import Trajectory, Turn, write_trajectories
 from nextstate.eval.attempts import Plan, Progress, attempted
-from nextstate.eval.intervals import Sample
+from nextstate.eval.intervals import Sample, wilson
 from nextstate.eval.journal import FORMAT
 
 MEASURES = ("solved", "reward", "harmed")
@@ -58,4 +58,7 @@ def _measures(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
     rows = list(rows)
     samples = {name: Sample((row["task"], row[name]) for row in rows) for name in MEASURES}
     figures = {name: {"mean": s.mean, "interval": s.interval()} for name, s in samples.items()}
+    if rows and len({row["task"] for row in rows}) == len(rows):
+        for name in ("solved", "harmed"):
+            figures[name]["interval"] = wilson(samples[name].total / len(rows), len(rows))
     return {"attempts": len(rows), **figures}
