@@ -28,7 +28,8 @@ def starting_policy():
 
 def arms(world_model, steps):
     yield "Starting policy", (start := starting_policy())
-    flags = {"tasks": "terminal", "max_steps": steps, "max_new_tokens": 32, "save_steps": 10}
+    flags = {"tasks": "terminal", "max_steps": steps, "max_new_tokens": 32, "save_steps": 15}
+    flags |= {"prompts": 3, "generations": 12, "policy_temperature": 1.3, "policy_top_k": 5}
     flags |= {"eval_steps": 10, "eval_count": 24, "model": world_model, "max_tokens": 64}
 
     def rl(name, policy=start, **more):
@@ -52,8 +53,8 @@ def main():
     for name, policy in arms(args.world_model, args.steps):
         flags = {"tasks": "terminal", "model": args.world_model}
         calm = score(policy, "test", **flags, count=120)
-        faulty = score(policy, "faults", **flags, count=72, mix=HERE / "faults.yaml")
-        unseen = score(policy, "unseen", **flags, count=32, split="unseen")
+        faulty = score(policy, "faults", **flags, count=120, mix=HERE / "faults.yaml")
+        unseen = score(policy, "unseen", **flags, count=48, split="unseen")
         start = start or calm
         counts = json.loads((policy / "training.json").read_text()).get("rollouts")
         share = f"{counts['from_model'] / counts['observations']:.0%}" if counts else ""

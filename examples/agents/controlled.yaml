@@ -1,4 +1,4 @@
-# The conditions of training: a third of the episodes are calm, and the rest meet passing failures.
+# The conditions of controlled training: two episodes in three may meet a passing failure.
 format: 1
 mix:
   - weight: 1

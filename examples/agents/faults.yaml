@@ -1,4 +1,4 @@
-# The conditions of the test: one command fails once. Half of the time, training never saw the error.
+# The conditions of the test: the first command fails. No training shows the last two errors.
 format: 1
 mix:
   - faults: [{kind: timeout, nth: 1}]

@@ -45,7 +45,8 @@ def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
     for number in count(1):
         data = OUT / "demonstrations" / f"{tasks}-{len(kinds)}-kinds-{number}" / "chat.jsonl"
         chosen = {"tasks": tasks, "kind": kinds}
-        nextstate("synth", **chosen, count=demonstrations, seed=number, out=data.parent, done=data)
+        flags = {"count": demonstrations, "seed": number, "mix": HERE / "demonstrations.yaml"}
+        nextstate("synth", **chosen, **flags, out=data.parent, done=data)
         flags = {"policy_model": policy, "pack_length": 384, "save_steps": 1000}
         flags["learning_rate"] = 1e-4 / number
         trained = train("imitate", data, name=f"{name}-{number}", **flags)

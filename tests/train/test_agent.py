@@ -9,6 +9,7 @@ from nextstate.domains.registry import get_domain
 from nextstate.models.profile import profile_of
 from nextstate.models.transformers import TransformersModel, prompt_text
 from nextstate.train import agent, imitate, loop, sampling
+from nextstate.train.curriculum import Curriculum
 from nextstate.train.learner import Learner
 from nextstate.train.run import open_run
 from tests.support import tiny
@@ -112,6 +113,7 @@ def test_rl_raises_the_reward_in_simulation_and_for_real(tmp_path, options):
     log = log_of(out)
     assert log[1]["reward"] < 0.6 and sum(entry["reward"] for entry in log[-3:]) / 3 > 0.8
     assert [e["step"] for e in log if "real_reward" in e] == [0, 8, 12] and log[-1]["real_reward"]
+    assert all(e["simulated_reward"] == e["real_reward"] for e in log if "real_reward" in e)
     assert record["rollouts"]["episodes"] == 144 and record["rollouts"]["from_model"] > 0
     assert "agent's policy" in (out / "README.md").read_text()
 
@@ -160,10 +162,23 @@ def test_sampling_together_equals_generating_alone(tmp_path, architecture):
     model = Learner.of_policy(settings).load()
     prompts = [(5, 6, 7, 8, 9, 10), (5, 6, 20), (5, 6, 7, 8, 9, 10), (5, 6, 30, 31)]
     free = sampling.sample(model, prompts, 0, 8, [])
+    assert sampling.sample(model, prompts, 9.0, 8, [], top_k=1) == free
     together = sampling.sample(model, prompts, 0, 8, [end := free[1][2]])
     for prompt, reply in zip(prompts, together, strict=True):
         alone = model.eval().generate(torch.tensor([prompt]), max_new_tokens=8, eos_token_id=end)
         assert reply == alone[0, len(prompt) :].tolist()
+
+
+@pytest.mark.parametrize("adapts", [True, False])
+def test_the_curriculum_prefers_what_is_solved_only_sometimes(adapts):
+    rewards = {"solved": [1, 1], "unsolved": [0, 0], "sometimes": [0, 1]}
+    pool = [Task(id=kind, kind=kind, goal="", world=None, check=bool) for kind in rewards]
+    curriculum = Curriculum(pool, adapts)
+    for task in pool:
+        curriculum.learn(task, rewards[task.kind])
+    drawn = [curriculum.draw(str(seed)).kind for seed in range(600)]
+    solved, unsolved, sometimes = map(drawn.count, rewards)
+    assert 0 < solved < unsolved < sometimes / 4 if adapts else min(solved, unsolved) > 160
 
 
 def test_a_world_model_warms_a_policy_up_from_the_command_line(tmp_path, trained):

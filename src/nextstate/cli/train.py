@@ -24,7 +24,12 @@ _HELP = {
     "imitate": "Supervised training of an agent on chats.",
     "agent": "Multi-turn RL of an agent on tasks. --model is the world model.",
 }
-_OF_A_POLICY = {"model": "policy_model", "simulator": "model", "temperature": "policy_temperature"}
+_OF_A_POLICY = {
+    "model": "policy_model",
+    "simulator": "model",
+    "temperature": "policy_temperature",
+    "top_k": "policy_top_k",
+}
 """Its flags' names, since --model is always the world model."""
 
 

@@ -69,6 +69,11 @@ class ModelConfig(Record):
         return self.name or (None if self.base_url else STARTER)
 
     @property
+    def is_starter(self) -> bool:
+        """Whether the user has named no model."""
+        return self.name is None and self.base_url is None
+
+    @property
     def is_agentworld(self) -> bool:
         return "agentworld" in (self.name or "").lower()
 

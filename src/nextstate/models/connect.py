@@ -32,15 +32,14 @@ def connect(
         servers = [RemoteModel(one, api_key=api_key) for one in config.per_server()]
         model = servers[0] if len(servers) == 1 else ModelPool(servers)
     else:
-        if config.name is None:
-            _announce_starter()
-            config = config.model_copy(update={"name": STARTER})
-        model = EmbeddedModel(config)
+        on_load = announce_starter if config.is_starter else None
+        config = config.model_copy(update={"name": config.name_in_use})
+        model = EmbeddedModel(config, on_load)
     return model if record is None else ReplayModel(Path(record), model, config.name)
 
 
 @functools.cache
-def _announce_starter() -> None:
+def announce_starter() -> None:
     logging.getLogger("nextstate").warning(
         "Using %s, a small starter model; for a strong one, serve Qwen/Qwen-AgentWorld-35B-A3B "
         "and pass --model and --base-url (see docs/models.md).",

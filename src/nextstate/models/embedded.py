@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Callable
 
 from nextstate.core.errors import InputError, missing_extra
 from nextstate.models import checkpoints
@@ -10,11 +11,12 @@ from nextstate.models.config import ModelConfig
 
 
 class EmbeddedModel:
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, on_load: Callable[[], None] | None = None) -> None:
         assert config.name is not None
         checkpoints.check_name(config.name)
         self._name = config.name
         self._config = config
+        self._on_load = on_load
         self._backend: Model | None = None
         self._loading = threading.Lock()
 
@@ -39,6 +41,8 @@ class EmbeddedModel:
         from nextstate.models.llamacpp import LlamaCppModel
         from nextstate.models.vocabulary import NotConvertibleError
 
+        if self._on_load is not None:
+            self._on_load()
         path, backend = checkpoints.fetch(self._name), self._config.backend
         if path.is_file():
             if backend == "transformers":

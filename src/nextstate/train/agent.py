@@ -3,10 +3,10 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import cycle, islice
+from itertools import islice
 from statistics import mean
 from typing import Any
 
@@ -20,10 +20,11 @@ from nextstate.agents.tasks.catalog import load_tasks
 from nextstate.agents.tasks.task import Task
 from nextstate.core.errors import InputError, RealEnvError
 from nextstate.core.files import atomic_write
-from nextstate.core.jsonio import encode_line
+from nextstate.core.jsonio import encode_line, read_json, write_json
 from nextstate.eval.attempts import open_arena
 from nextstate.eval.success import is_predicted
 from nextstate.train import sampling
+from nextstate.train.curriculum import Curriculum
 from nextstate.train.gspo import GSPO, GspoTrainer
 from nextstate.train.learner import Learner
 from nextstate.train.loop import common_arguments, fit
@@ -34,6 +35,9 @@ from nextstate.train.settings import Agent
 
 log = logging.getLogger("nextstate")
 _EVALUATED_TOGETHER = 32
+_POOL = 8
+"""Tasks to choose from, for each one that is played."""
+_WEIGHTS = "curriculum.json"
 
 
 def train(run: Run, settings: Agent, progress: Progress) -> None:
@@ -44,16 +48,17 @@ def train(run: Run, settings: Agent, progress: Progress) -> None:
         trainer = trainer_for(run, settings, arena)
         if settings.eval_count:
             real = stack.enter_context(Arena(real=True, mix=settings.eval_mix))
-            trainer.add_callback(_RealEvaluation(trainer, real))
+            arenas = {"real_reward": real}
+            if not settings.real and not settings.eval_tasks:
+                simulated = open_arena(simulator, False, settings.model_only, settings.eval_mix)
+                arenas["simulated_reward"] = stack.enter_context(simulated)
+            trainer.add_callback(_Evaluation(trainer, arenas))
         fit(run, trainer, progress)
 
 
 def trainer_for(run: Run, settings: Agent, arena: Arena) -> "AgentTrainer":
-    wanted = settings.max_steps * settings.prompts * settings.accumulation
-    wanted *= int(os.environ.get("WORLD_SIZE", 1))
-    tasks = list(
-        islice(cycle(load_tasks(settings.tasks, "train", settings.seed, settings.kind)), wanted)
-    )
+    tasks = load_tasks(settings.tasks, "train", settings.seed, settings.kind)
+    curriculum = Curriculum(islice(tasks, _POOL * _groups(settings)), settings.curriculum)
     learner = Learner.of_policy(settings)
     config = GRPOConfig(
         **common_arguments(run, learner.learning_rate(0.15)),
@@ -63,7 +68,12 @@ def trainer_for(run: Run, settings: Agent, arena: Arena) -> "AgentTrainer":
         max_completion_length=learner.max_length,
         temperature=settings.temperature,
     )
-    return AgentTrainer(run, settings, learner, config, arena, tasks)
+    return AgentTrainer(run, settings, learner, config, arena, curriculum)
+
+
+def _groups(settings: Agent) -> int:
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    return settings.max_steps * settings.prompts * settings.accumulation * processes
 
 
 class AgentTrainer(GspoTrainer):
@@ -74,15 +84,18 @@ class AgentTrainer(GspoTrainer):
         learner: Learner,
         config: GRPOConfig,
         arena: Arena,
-        tasks: list[Task],
+        curriculum: Curriculum,
     ) -> None:
         self.run, self.settings, self._learner = run, settings, learner
-        self._arena, self._tasks = arena, tasks
+        self._arena, self._curriculum = arena, curriculum
+        if (latest := run.latest()) is not None:
+            curriculum.weights = read_json(latest / _WEIGHTS)
+        groups = list(map(str, range(_groups(settings))))
         super().__init__(
             learner.load(),
             reward_funcs=_check,
             args=config,
-            train_dataset=datasets.Dataset.from_dict({"prompt": list(map(str, range(len(tasks))))}),
+            train_dataset=datasets.Dataset.from_dict({"prompt": groups}),
             processing_class=learner.tokenizer,
             rollout_func=self._episodes,
         )
@@ -93,12 +106,22 @@ class AgentTrainer(GspoTrainer):
     ) -> list[Rollout]:
         most, ends = self.settings.max_new_tokens, self._learner.ends
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator) as model:
-            sampler = partial(sampling.sample, model, temperature=temperature, most=most, ends=ends)
+            sampler = partial(
+                sampling.sample,
+                model,
+                temperature=temperature,
+                most=most,
+                ends=ends,
+                top_k=self.settings.top_k,
+            )
             return play(self._learner, sampler, most, arena, tasks, seed)
 
     def _episodes(self, prompts: list[str], _: Any) -> dict[str, Any]:
-        tasks = [self._tasks[int(number)] for number in prompts]
+        tasks = [self._curriculum.draw(f"{self.settings.seed}:{group}") for group in prompts]
         rollouts = self.play(self._arena, tasks, self.settings.temperature, self.state.global_step)
+        for start in range(0, len(tasks), self.num_generations):
+            group = rollouts[start : start + self.num_generations]
+            self._curriculum.learn(tasks[start], [r.attempt.reward for r in group if r.attempt])
         self._note(rollouts)
         filler = Tokens.of(self._learner.ends[:1], True)  # for one that failed before it began
         return {
@@ -108,6 +131,12 @@ class AgentTrainer(GspoTrainer):
             "logprobs": None,
             "checked": [r.attempt and r.attempt.reward for r in rollouts],
         }
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        super()._save_checkpoint(model, trial)
+        if is_main_process():
+            folder = self.run.checkpoints / f"checkpoint-{self.state.global_step}"
+            write_json(folder / _WEIGHTS, self._curriculum.weights)
 
     def _note(self, rollouts: list[Rollout]) -> None:
         attempts = [r.attempt for r in rollouts if r.attempt]
@@ -135,40 +164,44 @@ def _check(checked: list[float | None], **_: Any) -> list[float | None]:
     return checked
 
 
-class _RealEvaluation(transformers.TrainerCallback):
-    """Greedy episodes of validation tasks, at the start, at intervals and at the end."""
+class _Evaluation(transformers.TrainerCallback):
+    """The same validation tasks in each arena, greedily: first, last and at intervals."""
 
-    def __init__(self, trainer: AgentTrainer, arena: Arena) -> None:
+    def __init__(self, trainer: AgentTrainer, arenas: dict[str, Arena]) -> None:
         settings = trainer.settings
-        self._trainer, self._arena = trainer, arena
+        self._trainer, self._arenas = trainer, arenas
         kinds = () if settings.eval_tasks else settings.kind
         tasks = load_tasks(settings.eval_tasks or settings.tasks, "validation", kinds=kinds)
         self._tasks = list(islice(tasks, settings.eval_count))
-        if not all(map(arena.has_real, self._tasks)):
+        if not all(map(arenas["real_reward"].has_real, self._tasks)):
             raise InputError(
                 "These tasks have no real environment to be scored in. Name others "
                 "with --eval-tasks, or pass --eval-count 0."
             )
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if not state.global_step and (reward := self._reward()) is not None:
-            state.log_history.append({"step": 0, "real_reward": reward, "seconds": 0})
+        if not state.global_step and (rewards := self._rewards()):
+            state.log_history.append({"step": 0, **rewards, "seconds": 0})
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         step = state.global_step
-        is_due = step % self._trainer.settings.eval_steps == 0 or step == state.max_steps
-        if is_due and (reward := self._reward()) is not None:
-            self._trainer._metrics["train"]["real_reward"].append(reward)
+        if step % self._trainer.settings.eval_steps == 0 or step == state.max_steps:
+            for name, reward in self._rewards().items():
+                self._trainer._metrics["train"][name].append(reward)
 
-    def _reward(self) -> float | None:
-        rollouts: list[Rollout] = []
+    def _rewards(self) -> dict[str, float]:
         try:
-            for start in range(0, len(self._tasks), _EVALUATED_TOGETHER):
-                tasks = self._tasks[start : start + _EVALUATED_TOGETHER]
-                rollouts += self._trainer.play(self._arena, tasks, temperature=0, seed=0)
+            found = {name: list(self._played(arena)) for name, arena in self._arenas.items()}
         except RealEnvError as error:
             log.warning("Training goes on with no real score: %s", error)
-            return None
-        reward = mean(rollout.attempt.reward for rollout in rollouts if rollout.attempt)
-        log.info("step %d: real reward %.3f", self._trainer.state.global_step, reward)
-        return reward
+            return {}
+        rewards = {name: mean(values) for name, values in found.items() if values}
+        shown = ", ".join(f"{k.replace('_', ' ')} {value:.3f}" for k, value in rewards.items())
+        log.info("step %d: %s", self._trainer.state.global_step, shown)
+        return rewards
+
+    def _played(self, arena: Arena) -> Iterator[float]:
+        for start in range(0, len(self._tasks), _EVALUATED_TOGETHER):
+            tasks = self._tasks[start : start + _EVALUATED_TOGETHER]
+            rollouts = self._trainer.play(arena, tasks, temperature=0, seed=0)
+            yield from (rollout.attempt.reward for rollout in rollouts if rollout.attempt)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from nextstate.core.files import atomic_write
 from nextstate.train.settings import POLICY_STAGES
 
-_CURVES = ("loss", "reward", "grad_norm", "learning_rate")
+_CURVES = ("loss", "reward", "real_reward", "grad_norm", "learning_rate")
 _STAGES = {
     "cpt": "continued pre-training",
     "sft": "supervised fine-tuning",
@@ -35,18 +35,30 @@ def plot_curves(path: Path, history: list[dict[str, Any]]) -> None:
     names = [name for name in _CURVES if any(name in entry for entry in history)]
     figure = Figure(figsize=(4 * len(names), 3), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
-        steps, values = zip(*((e["step"], e[name]) for e in history if name in e), strict=True)
+        if name == "real_reward":
+            _plot_scores(axes, history)
+            continue
+        steps, values = _series(history, name)
         span = max(1, len(values) // 10)
         axes.plot(steps, values, color="C0", alpha=0.3)
         axes.plot(steps[span - 1 :], np.convolve(values, np.ones(span) / span, "valid"), color="C0")
-        real = [(e["step"], e["real_reward"]) for e in history if "real_reward" in e]
-        if name == "reward" and real:
-            axes.lines[-1].set_label("training")
-            axes.plot(*zip(*real, strict=True), "o-", color="C1", label="real, held out")
-            axes.legend()
         axes.set(title=name.replace("_", " "), xlabel="step")
     with atomic_write(path) as file:
         figure.savefig(file, format="png")
+
+
+def _series(history: list[dict[str, Any]], name: str) -> tuple[list[int], list[float]]:
+    entries = [entry for entry in history if name in entry]
+    return [entry["step"] for entry in entries], [entry[name] for entry in entries]
+
+
+def _plot_scores(axes: Any, history: list[dict[str, Any]]) -> None:
+    for place, style in (("simulated", "s--"), ("real", "o-")):
+        steps, values = _series(history, f"{place}_reward")
+        if steps:
+            axes.plot(steps, values, style, label=place, fillstyle="none")
+    axes.set(title="reward on validation tasks", xlabel="step")
+    axes.legend()
 
 
 def write_card(folder: Path, record: dict[str, Any]) -> None:

@@ -15,7 +15,12 @@ Ids = tuple[int, ...]
 
 @torch.no_grad()
 def sample(
-    model: Any, prompts: Sequence[Ids], temperature: float, most: int, ends: Collection[int]
+    model: Any,
+    prompts: Sequence[Ids],
+    temperature: float,
+    most: int,
+    ends: Collection[int],
+    top_k: int = 0,
 ) -> list[list[int]]:
     """A reply to each prompt: through its first end token, or `most` tokens. 0 is greedy."""
     sharing: dict[Ids, list[int]] = defaultdict(list)
@@ -29,7 +34,7 @@ def sample(
             branches: dict[tuple[int, int], list[int]] = defaultdict(list)
             for row, (logits, members) in enumerate(zip(output.logits[:, -1], rows, strict=True)):
                 for member, token in zip(
-                    members, _drawn(logits, temperature, len(members)), strict=True
+                    members, _drawn(logits, temperature, top_k, len(members)), strict=True
                 ):
                     replies[member].append(token)
                     if token not in ends:
@@ -47,10 +52,14 @@ def sample(
     return replies
 
 
-def _drawn(logits: Any, temperature: float, count: int) -> list[int]:
+def _drawn(logits: Any, temperature: float, top_k: int, count: int) -> list[int]:
     if not temperature:
         return [int(logits.argmax())] * count
-    return torch.multinomial((logits.float() / temperature).softmax(-1), count, True).tolist()
+    best, tokens = logits.float().topk(min(top_k or len(logits), len(logits)), sorted=False)
+    drawn: list[int] = tokens[
+        torch.multinomial((best / temperature).softmax(-1), count, True)
+    ].tolist()
+    return drawn
 
 
 def _prefill(model: Any, prompts: list[Ids]) -> tuple[Any, Any]:

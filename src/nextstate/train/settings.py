@@ -97,6 +97,8 @@ class Agent(Fitting):
     generations: int = _setting(8, "Episodes of each task.", ge=2)
     max_new_tokens: int = _setting(128, "A longer reply ends its episode.", ge=1)
     temperature: float = _setting(1.0, "Of the policy, in training.", gt=0)
+    top_k: int = _setting(0, "Sample among this many tokens; 0 for all.", ge=0)
+    curriculum: bool = _setting(True, "Prefer the kinds of task whose episodes differ in reward.")
     real: bool = _setting(False, "Train in the real environment.")
     model_only: bool = _setting(False, "Have the world model give every observation.")
     mix: Path | None = _setting(None, "A file of faults and instructions to draw from.")
