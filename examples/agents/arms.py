@@ -4,7 +4,7 @@
     python examples/agents/arms.py
 
 Every second kind of task has demonstrations. The others have only a check, so only RL can teach
-them. The last row shows what demonstrations of every kind would have given.
+them.
 """
 
 import argparse
@@ -15,11 +15,6 @@ from steps import BASE, HERE, imitated, print_table, rate, score, train
 from nextstate.agents.tasks.terminal import KINDS
 
 DEMONSTRATED = list(KINDS)[::2]
-
-
-def every_kind():
-    """The policy that has seen demonstrations of all the kinds."""
-    return imitated("all", starting_policy(), "terminal", list(KINDS), 288)
 
 
 def starting_policy():
@@ -41,7 +36,6 @@ def arms(world_model, steps):
     yield "The world model alone", rl("model-only", model_only=True)
     warm = imitated("warm-start", world_model, "terminal", DEMONSTRATED, 192)
     yield "Warm-up, plain simulation", rl("warm", warm)
-    yield "No RL, every kind demonstrated", every_kind()
 
 
 def main():
@@ -53,8 +47,8 @@ def main():
     for name, policy in arms(args.world_model, args.steps):
         flags = {"tasks": "terminal", "model": args.world_model}
         calm = score(policy, "test", **flags, count=120)
-        faulty = score(policy, "faults", **flags, count=120, mix=HERE / "faults.yaml")
-        unseen = score(policy, "unseen", **flags, count=48, split="unseen")
+        faulty = score(policy, "faults", **flags, count=96, mix=HERE / "faults.yaml")
+        unseen = score(policy, "unseen", **flags, count=32, split="unseen")
         start = start or calm
         counts = json.loads((policy / "training.json").read_text()).get("rollouts")
         share = f"{counts['from_model'] / counts['observations']:.0%}" if counts else ""

@@ -3,17 +3,17 @@
 python examples/agents/look_ahead.py
 """
 
-from arms import every_kind
+from arms import starting_policy
 from steps import BASE, print_table, rate, score
 
 
 def main():
-    policy, rows = every_kind(), []
+    policy, rows = starting_policy(), []
     for name, model in (("Base", BASE), ("Fine-tuned on `synth`", policy)):
-        solved = score(model, "test", tasks="terminal", count=48 if model == BASE else 120)
+        solved = score(model, "test", tasks="terminal", count=24 if model == BASE else 120)
         rows.append([name, len(solved), rate(solved)])
     print_table(["", "Tasks", "Solved"], rows)
-    flags = {"tasks": "traps", "count": 120, "model": "runs/recipe/cpt", "max_tokens": 64}
+    flags = {"tasks": "traps", "count": 96, "model": "runs/recipe/cpt", "max_tokens": 64}
     alone, rows = score(policy, "traps", **flags), []
     rows.append(["The policy alone", rate(alone, "harmed"), rate(alone), ""])
     for name, more in (("Look-ahead", {}), ("Look-ahead with the check", {"with_check": True})):

@@ -40,8 +40,8 @@ def score(policy, name, **flags):
 
 
 def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
-    """Rounds of fresh demonstrations, until real success on validation tasks stops rising."""
-    best = -1
+    """Rounds of demonstrations, until two bring no gain on real validation tasks, or all are solved."""
+    scores = {}
     for number in count(1):
         data = OUT / "demonstrations" / f"{tasks}-{len(kinds)}-kinds-{number}" / "chat.jsonl"
         chosen = {"tasks": tasks, "kind": kinds}
@@ -49,14 +49,13 @@ def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
         nextstate("synth", **chosen, **flags, out=data.parent, done=data)
         flags = {"policy_model": policy, "pack_length": 384, "save_steps": 1000}
         flags["learning_rate"] = 1e-4 / number
-        trained = train("imitate", data, name=f"{name}-{number}", **flags)
-        attempts = score(trained, "validation", **chosen, split="validation", count=validation)
-        if (solved := sum(attempt["solved"] for attempt in attempts)) <= best:
+        policy = train("imitate", data, name=f"{name}-{number}", **flags)
+        attempts = score(policy, "validation", **chosen, split="validation", count=validation)
+        scores[policy] = sum(attempt["solved"] for attempt in attempts)
+        best = max(scores, key=scores.get)
+        if scores[best] == validation or best not in list(scores)[-2:]:
             break
-        policy, best = trained, solved
-        if solved == validation:
-            break
-    return policy
+    return best
 
 
 def rate(attempts, key="solved", less=None):

@@ -1,3 +1,4 @@
+import json
 import random
 from itertools import islice
 
@@ -7,7 +8,8 @@ import nextstate
 from nextstate.agents import ActionList, Answer, Arena, Task, load_tasks
 from nextstate.agents.policies import Demonstrator
 from nextstate.agents.tasks import desk, terminal, tools
-from tests.support.helpers import call, check_env, need_program, run_cli
+from nextstate.real.search import python_docs
+from tests.support.helpers import call, check_env, need_program, run_cli, unavailable
 from tests.support.scripted import Fail
 
 SETS = [
@@ -169,6 +171,25 @@ def test_mistakes_in_tasks_are_named(arena):
         arena().attempt(task, ActionList([]))
     with pytest.raises(nextstate.InputError, match="no real environment"):
         Arena(real=True).attempt(task, ActionList([]))
+
+
+def test_eval_agent_opens_the_real_search_index(tmp_path):
+    python_docs() or unavailable("Python's manual is not installed")
+    result = run_cli(
+        "eval",
+        "agent",
+        "--tasks",
+        "manual",
+        "--split",
+        "unseen",
+        "--count",
+        2,
+        "--real",
+        "-o",
+        tmp_path,
+        "--json",
+    )
+    assert json.loads(result.stdout)["solved"]["mean"] == 1
 
 
 def test_eval_agent_reports_a_share_with_wilsons_interval(tmp_path):

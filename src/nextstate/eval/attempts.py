@@ -68,22 +68,21 @@ def attempted(
 
     Each has `task` and `kind`, and either `failure` or `reward`, `harmed` and `trajectory`.
     """
-
-    def jobs() -> Iterator[tuple[str, Task, int]]:
-        tasks = islice(load_tasks(plan.tasks, plan.split, plan.seed, plan.kinds), plan.count)
-        for number, task in enumerate(tasks):
-            yield from ((f"{number}:{sample}", task, sample) for sample in range(plan.samples))
-
+    tasks = islice(load_tasks(plan.tasks, plan.split, plan.seed, plan.kinds), plan.count)
+    jobs = {
+        f"{number}:{sample}": (task, sample)
+        for number, task in enumerate(tasks)  # now: making one may block, which the loop cannot
+        for sample in range(plan.samples)
+    }
     with ExitStack() as stack:
-        keys = [key for key, _, _ in jobs()]
         model = _policy_model(plan, stack)
         arena = stack.enter_context(
             closing(open_arena(plan.model, plan.real, plan.model_only, plan.mix))
         )
         journal = stack.enter_context(open_journal(out / "run.journal", plan.identity()))
 
-        async def work(job: tuple[str, Task, int]) -> None:
-            key, task, sample = job
+        async def work(key: str) -> None:
+            task, sample = jobs[key]
             if key not in journal:
                 seed = plan.seed * 1009 + sample
                 journal.add(
@@ -94,9 +93,9 @@ def attempted(
                 )
             advance()
 
-        with progress(len(keys)) as advance:
-            aio.run(aio.on_shared_loop(workers.each(jobs(), work, plan.parallel)))
-        yield lambda: (journal.get(key) or {} for key in keys)
+        with progress(len(jobs)) as advance:
+            aio.run(aio.on_shared_loop(workers.each(jobs, work, plan.parallel)))
+        yield lambda: (journal.get(key) or {} for key in jobs)
 
 
 def open_arena(flags: dict[str, Any], real: bool, model_only: bool, mix: Path | None) -> Arena:

@@ -24,7 +24,7 @@ from nextstate.train import attention, packing
 from nextstate.train.card import plot_curves, write_card
 from nextstate.train.learner import Learner, has_bf16
 from nextstate.train.run import Progress, Run, is_main_process
-from nextstate.train.settings import Packed
+from nextstate.train.settings import OverData, Packed
 
 _LINES_OF_PROGRESS = 20
 
@@ -35,7 +35,7 @@ def common_arguments(run: Run, learning_rate: float) -> dict[str, Any]:
     return {
         "output_dir": str(run.checkpoints),
         "max_steps": settings.max_steps or -1,
-        "num_train_epochs": settings.epochs,
+        "num_train_epochs": settings.epochs if isinstance(settings, OverData) else 1,
         "learning_rate": learning_rate,
         "warmup_steps": 0.05,
         "adam_beta2": 0.95,

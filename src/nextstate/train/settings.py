@@ -27,7 +27,6 @@ class Fitting(Stage):
     model: str = Field(description="The hub id or folder to start from.")
     max_length: int = _setting(2048, "Tokens that the model reads at once.", ge=64)
     max_steps: int | None = _setting(None, "Optimiser steps, in place of --epochs.", ge=1)
-    epochs: float = _setting(1.0, "Passes over the data.", gt=0)
     learning_rate: float | None = _setting(None, "[default: by the model's size]", gt=0)
     accumulation: int = _setting(1, "Batches of each process in one optimiser step.", ge=1)
     lora: int = _setting(0, "The rank of a LoRA adapter; 0 trains every weight.", ge=0)
@@ -35,14 +34,18 @@ class Fitting(Stage):
     save_steps: int = _setting(50, "Steps between the checkpoints that a rerun resumes from.", ge=1)
 
 
-class Training(Fitting, OnTrajectories):
+class OverData(Fitting):
+    epochs: float = _setting(1.0, "Passes over the data.", gt=0)
+
+
+class Training(OverData, OnTrajectories):
     layout: Literal["terse", "full"] | None = _setting(
         None, "terse or full. [default: the checkpoint's, or terse under 3B parameters]"
     )
     template: Path | None = _setting(None, "A system prompt template for the checkpoint to keep.")
 
 
-class Packed(Fitting):
+class Packed(OverData):
     pack_length: int | None = _setting(None, "Tokens in a batch. [default: --max-length]", ge=64)
 
 
