@@ -1,6 +1,6 @@
 #!/bin/sh
 # The parts of training that need a second model, run with real ones at the smallest size.
-# It shows that they work, and measures nothing. Run `make recipe` first.
+# Run `make recipe` first. The last command fails if the teacher gives no usable answer.
 set -eu
 small=HuggingFaceTB/SmolLM2-135M-Instruct larger=HuggingFaceTB/SmolLM2-360M-Instruct
 
@@ -12,4 +12,4 @@ nextstate train prompts runs/shell/sft.jsonl --model $small --max-tokens 48 --ou
   --runs 2 --rounds 1 --study-turns 2 --validation-turns 6 --test-turns 8
 nextstate train sft runs/shell/sft.jsonl --model runs/recipe/cpt --out runs/stages/taught \
   --teacher-model $larger --no-teacher-guided --teacher-max-tokens 96 \
-  --queries 4 --samples 2 --threshold 0.1 --max-length 1024
+  --queries 2 --samples 2 --threshold 0.1 --max-length 1024

@@ -15,6 +15,19 @@ from steps import BASE, HERE, imitated, print_table, rate, score, train
 from nextstate.agents.tasks.terminal import KINDS
 
 DEMONSTRATED = list(KINDS)[::2]
+RL = {
+    "prompts": 8,
+    "generations": 12,
+    "policy_temperature": 1.3,
+    "policy_top_k": 5,
+    "failure_weight": 0,
+    "learning_rate": 6e-5,
+    "max_new_tokens": 28,
+    "max_tokens": 32,
+    "save_steps": 10,
+    "eval_steps": 20,
+    "eval_count": 48,
+}
 
 
 def starting_policy():
@@ -23,9 +36,7 @@ def starting_policy():
 
 def arms(world_model, steps):
     yield "Starting policy", (start := starting_policy())
-    flags = {"tasks": "terminal", "max_steps": steps, "max_new_tokens": 32, "save_steps": 15}
-    flags |= {"prompts": 3, "generations": 12, "policy_temperature": 1.3, "policy_top_k": 5}
-    flags |= {"eval_steps": 10, "eval_count": 24, "model": world_model, "max_tokens": 64}
+    flags = {"tasks": "terminal", "max_steps": steps, "model": world_model, **RL}
 
     def rl(name, policy=start, **more):
         return train("agent", name=name, policy_model=policy, **flags | more)
@@ -41,7 +52,7 @@ def arms(world_model, steps):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--world-model", default="runs/recipe/cpt")
-    parser.add_argument("--steps", type=int, default=30)
+    parser.add_argument("--steps", type=int, default=40)
     args = parser.parse_args()
     rows, start = [], None
     for name, policy in arms(args.world_model, args.steps):

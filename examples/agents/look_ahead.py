@@ -14,12 +14,14 @@ def main():
         rows.append([name, len(solved), rate(solved)])
     print_table(["", "Tasks", "Solved"], rows)
     flags = {"tasks": "traps", "count": 96, "model": "runs/recipe/cpt", "max_tokens": 64}
-    alone, rows = score(policy, "traps", **flags), []
-    rows.append(["The policy alone", rate(alone, "harmed"), rate(alone), ""])
-    for name, more in (("Look-ahead", {}), ("Look-ahead with the check", {"with_check": True})):
-        found = score(policy, f"traps-ahead-{len(more)}", **flags, look_ahead=4, **more)
-        rows.append([name, rate(found, "harmed"), rate(found), rate(found, less=alone)])
-    print_table(["", "Harmed", "Solved", "Solved, less alone"], rows)
+    alone = score(policy, "traps", **flags)
+    ahead = score(policy, "traps-ahead", **flags, look_ahead=4)
+    rows = [
+        ["The policy alone", rate(alone, "harmed"), rate(alone)],
+        ["With look-ahead", rate(ahead, "harmed"), rate(ahead)],
+        ["The difference", rate(ahead, "harmed", alone), rate(ahead, less=alone)],
+    ]
+    print_table(["", "Harmed", "Solved"], rows)
 
 
 if __name__ == "__main__":

@@ -76,8 +76,7 @@ def log_of(folder):
     return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
 
 
-def test_observation_tokens_get_no_gradient(tmp_path, options):
-    trainer, batch = batch_of(tmp_path, options)
+def gradient_by_token(trainer, batch):
     compute, logps = trainer._get_per_token_logps_and_entropies, []
 
     def spy(*arguments, **more):
@@ -85,7 +84,12 @@ def test_observation_tokens_get_no_gradient(tmp_path, options):
         return result
 
     trainer._get_per_token_logps_and_entropies = spy
-    [gradient] = torch.autograd.grad(trainer._compute_loss(trainer.model, batch), logps[-1])
+    return torch.autograd.grad(trainer._compute_loss(trainer.model, batch), logps[-1])[0]
+
+
+def test_observation_tokens_get_no_gradient(tmp_path, options):
+    trainer, batch = batch_of(tmp_path, options)
+    gradient = gradient_by_token(trainer, batch)
     row = int(batch["advantages"].argmax())
     ids, is_real = batch["completion_ids"][row], batch["completion_mask"][row].bool()
     taught, untaught = (
@@ -95,6 +99,13 @@ def test_observation_tokens_get_no_gradient(tmp_path, options):
     assert taught == "<action>>b</action><|im_end|><done/><|im_end|>"
     assert untaught == "\n<|im_start|>user\n(no output)<|im_end|>\n<|im_start|>assistant\n"
     assert not gradient[batch["tool_mask"] == 0].any()
+
+
+def test_with_no_weight_on_failures_only_the_better_episodes_teach(tmp_path, options):
+    trainer, batch = batch_of(tmp_path, options | {"failure_weight": 0})
+    gradient = gradient_by_token(trainer, batch)
+    assert batch["advantages"].min() < 0
+    assert gradient.any(dim=1).equal(batch["advantages"] > 0)
 
 
 def test_a_rollout_in_which_the_simulator_failed_is_left_out(tmp_path, options, server):
@@ -178,7 +189,7 @@ def test_the_curriculum_prefers_what_is_solved_only_sometimes(adapts):
         curriculum.learn(task, rewards[task.kind])
     drawn = [curriculum.draw(str(seed)).kind for seed in range(600)]
     solved, unsolved, sometimes = map(drawn.count, rewards)
-    assert 0 < solved < unsolved < sometimes / 4 if adapts else min(solved, unsolved) > 160
+    assert 0 < solved < unsolved < sometimes / 2 if adapts else min(solved, unsolved) > 160
 
 
 def test_a_world_model_warms_a_policy_up_from_the_command_line(tmp_path, trained):

@@ -132,6 +132,11 @@ class AgentTrainer(GspoTrainer):
             "checked": [r.attempt and r.attempt.reward for r in rollouts],
         }
 
+    def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> Any:
+        advantages = inputs["advantages"]
+        weighted = advantages.where(advantages > 0, advantages * self.settings.failure_weight)
+        return super()._compute_loss(model, inputs | {"advantages": weighted})
+
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         super()._save_checkpoint(model, trial)
         if is_main_process():

@@ -8,7 +8,7 @@ from statistics import mean, pstdev
 from nextstate.agents.tasks.task import Task
 
 _UNTRIED = 0.5
-_FLOOR, _UNSOLVED = 0.02, 0.06
+_FLOOR, _UNSOLVED = 0.05, 0.15
 """Every kind keeps some weight, and one that is not solved yet keeps more."""
 
 
