@@ -40,7 +40,7 @@ def score(policy, name, **flags):
 
 
 def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
-    """Rounds of demonstrations, until two bring no gain on real validation tasks, or all are solved."""
+    """Rounds of demonstrations, until two in a row bring no gain on real validation tasks."""
     scores = {}
     for number in count(1):
         data = OUT / "demonstrations" / f"{tasks}-{len(kinds)}-kinds-{number}" / "chat.jsonl"
