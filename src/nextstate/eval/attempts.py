@@ -77,7 +77,7 @@ def attempted(
     with ExitStack() as stack:
         model = _policy_model(plan, stack)
         arena = stack.enter_context(
-            closing(open_arena(plan.model, plan.real, plan.model_only, plan.mix))
+            Arena(real=plan.real, model_only=plan.model_only, mix=plan.mix, **plan.model)
         )
         journal = stack.enter_context(open_journal(out / "run.journal", plan.identity()))
 
@@ -96,11 +96,6 @@ def attempted(
         with progress(len(jobs)) as advance:
             aio.run(aio.on_shared_loop(workers.each(jobs, work, plan.parallel)))
         yield lambda: (journal.get(key) or {} for key in jobs)
-
-
-def open_arena(flags: dict[str, Any], real: bool, model_only: bool, mix: Path | None) -> Arena:
-    options = {"model" if key == "name" else key: value for key, value in flags.items()}
-    return Arena(real=real, model_only=model_only, mix=mix, **options)
 
 
 def _policy_model(plan: Plan, stack: ExitStack) -> Model | None:

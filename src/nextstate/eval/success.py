@@ -1,7 +1,6 @@
 """How well an agent does at tasks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +53,7 @@ def is_predicted(turn: Turn) -> bool:
     return turn.source == "model" or (turn.source != "real" and turn.confidence not in (None, 1.0))
 
 
-def _measures(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    rows = list(rows)
+def _measures(rows: list[dict[str, Any]]) -> dict[str, Any]:
     samples = {name: Sample((row["task"], row[name]) for row in rows) for name in MEASURES}
     figures = {name: {"mean": s.mean, "interval": s.interval()} for name, s in samples.items()}
     if rows and len({row["task"] for row in rows}) == len(rows):

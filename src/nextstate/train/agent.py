@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from statistics import mean
@@ -21,7 +21,6 @@ from nextstate.agents.tasks.task import Task
 from nextstate.core.errors import InputError, RealEnvError
 from nextstate.core.files import atomic_write
 from nextstate.core.jsonio import encode_line, read_json, write_json
-from nextstate.eval.attempts import open_arena
 from nextstate.eval.success import is_predicted
 from nextstate.train import sampling
 from nextstate.train.curriculum import Curriculum
@@ -42,16 +41,15 @@ _WEIGHTS = "curriculum.json"
 
 def train(run: Run, settings: Agent, progress: Progress) -> None:
     simulator = settings.simulator.model_dump(exclude_unset=True)
+    open_arena = partial(Arena, model_only=settings.model_only, **simulator)
     with ExitStack() as stack:
-        arena = open_arena(simulator, settings.real, settings.model_only, settings.mix)
-        stack.enter_context(closing(arena))
+        arena = stack.enter_context(open_arena(real=settings.real, mix=settings.mix))
         trainer = trainer_for(run, settings, arena)
         if settings.eval_count:
             real = stack.enter_context(Arena(real=True, mix=settings.eval_mix))
             arenas = {"real_reward": real}
             if not settings.real and not settings.eval_tasks:
-                simulated = open_arena(simulator, False, settings.model_only, settings.eval_mix)
-                arenas["simulated_reward"] = stack.enter_context(simulated)
+                arenas["simulated_reward"] = stack.enter_context(open_arena(mix=settings.eval_mix))
             trainer.add_callback(_Evaluation(trainer, arenas))
         fit(run, trainer, progress)
 
