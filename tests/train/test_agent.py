@@ -8,10 +8,12 @@ from nextstate.agents import Arena, LlmPolicy, Task, dialogue, open_model
 from nextstate.domains.registry import get_domain
 from nextstate.models.profile import profile_of
 from nextstate.models.transformers import TransformersModel, prompt_text
-from nextstate.train import agent, imitate, loop, sampling
+from nextstate.train import agent, imitate, loop
 from nextstate.train.curriculum import Curriculum
 from nextstate.train.learner import Learner
+from nextstate.train.readers import reader_for
 from nextstate.train.run import open_run
+from nextstate.train.sampling import Dice, sample
 from tests.support import tiny
 from tests.support.helpers import need_program, run_cli
 from tests.support.scripted import Fail
@@ -19,6 +21,7 @@ from tests.support.scripted import Fail
 WORLD = {"domain": "terminal"}
 RL = {"tasks": f"{__name__}:tasks", "prompts": 1, "max_new_tokens": 32, "eval_count": 0}
 RL |= {"learning_rate": 5e-4, "temperature": 0.7}
+DETOURS = {"detours": True, "temperature": 1.5, "top_k": 4}
 
 
 def tasks(split, seed):
@@ -69,7 +72,8 @@ def batch_of(tmp_path, options):
         trainer = agent.trainer_for(run, settings, arena)
     trainer.model.train()
     trainer.current_gradient_accumulation_steps = 1
-    return trainer, trainer._generate_and_score_completions([{"prompt": "0"} for _ in range(16)])
+    rows = [{"prompt": "0"} for _ in range(trainer.num_generations)]
+    return trainer, trainer._generate_and_score_completions(rows)
 
 
 def log_of(folder):
@@ -101,11 +105,13 @@ def test_observation_tokens_get_no_gradient(tmp_path, options):
     assert not gradient[batch["tool_mask"] == 0].any()
 
 
-def test_with_no_weight_on_failures_only_the_better_episodes_teach(tmp_path, options):
-    trainer, batch = batch_of(tmp_path, options | {"failure_weight": 0})
+def test_with_detours_only_the_best_episode_teaches_and_not_its_observations(tmp_path, options):
+    trainer, batch = batch_of(tmp_path, options | DETOURS)
     gradient = gradient_by_token(trainer, batch)
-    assert batch["advantages"].min() < 0
-    assert gradient.any(dim=1).equal(batch["advantages"] > 0)
+    assert batch["advantages"].tolist() == [0, 1] and not gradient[0].any()
+    taught = trainer.processing_class.decode(batch["completion_ids"][1][gradient[1] != 0])
+    assert taught == "<action>>b</action><|im_end|><done/><|im_end|>"
+    assert trainer._metrics["train"]["episodes"] == [16]
 
 
 def test_a_rollout_in_which_the_simulator_failed_is_left_out(tmp_path, options, server):
@@ -129,8 +135,9 @@ def test_rl_raises_the_reward_in_simulation_and_for_real(tmp_path, options):
     assert "agent's policy" in (out / "README.md").read_text()
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, options, monkeypatch):
-    options |= {"max_steps": 3, "save_steps": 1}
+@pytest.mark.parametrize("method", [{}, DETOURS])
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, options, monkeypatch, method):
+    options |= method | {"max_steps": 3, "save_steps": 1}
     tiny.train("agent", tmp_path / "whole", **options)
     step_end = loop._Watcher.on_step_end
 
@@ -172,21 +179,34 @@ def test_sampling_together_equals_generating_alone(tmp_path, architecture):
     settings = tiny.settings_of("agent", **RL, model=tiny.make_model(tmp_path, architecture))
     model = Learner.of_policy(settings).load()
     prompts = [(5, 6, 7, 8, 9, 10), (5, 6, 20), (5, 6, 7, 8, 9, 10), (5, 6, 30, 31)]
-    free = sampling.sample(model, prompts, 0, 8, [])
-    assert sampling.sample(model, prompts, 9.0, 8, [], top_k=1) == free
-    together = sampling.sample(model, prompts, 0, 8, [end := free[1][2]])
-    for prompt, reply in zip(prompts, together, strict=True):
-        alone = model.eval().generate(torch.tensor([prompt]), max_new_tokens=8, eos_token_id=end)
-        assert reply == alone[0, len(prompt) :].tolist()
+    prompts += [(5, 6), *((7, number) for number in range(30, 45))]
+    read, greedy = reader_for(model.eval()), [Dice()] * len(prompts)
+    free = sample(read, prompts, greedy, 8, [])
+    assert sample(read, prompts, [Dice(9.0, top_k=1)] * len(prompts), 8, []) == free
+    later = [(*prompt, *reply, 11, 12) for prompt, reply in zip(prompts, free, strict=True)]
+    for asked in (prompts, later):
+        together = sample(read, asked, greedy, 8, [end := free[1][2]])
+        for prompt, reply in zip(asked[:6], together, strict=False):
+            alone = model.generate(torch.tensor([prompt]), max_new_tokens=8, eos_token_id=end)
+            assert list(reply) == alone[0, len(prompt) :].tolist()
+    alone = torch.cat([model(torch.tensor([ids])).logits[:, -1] for ids in sorted(set(later))])
+    torch.testing.assert_close(read(sorted(set(later))), alone)
+
+
+def test_a_detour_is_taken_once():
+    logits, dice = torch.tensor([9.0, 0.0]), Dice(9.0, once=True)
+    torch.manual_seed(0)
+    assert sum(dice.roll(logits) for _ in range(100)) == 1
+    assert sum(Dice(9.0).roll(logits) for _ in range(100)) > 10
 
 
 @pytest.mark.parametrize("adapts", [True, False])
 def test_the_curriculum_prefers_what_is_solved_only_sometimes(adapts):
-    rewards = {"solved": [1, 1], "unsolved": [0, 0], "sometimes": [0, 1]}
+    rewards = {"solved": [1, 0], "unsolved": [0, 0], "sometimes": [0.5, 0.5]}
     pool = [Task(id=kind, kind=kind, goal="", world=None, check=bool) for kind in rewards]
     curriculum = Curriculum(pool, adapts)
     for task in pool:
-        curriculum.learn(task, rewards[task.kind])
+        curriculum.learn(task, *rewards[task.kind])
     drawn = [curriculum.draw(str(seed)).kind for seed in range(600)]
     solved, unsolved, sometimes = map(drawn.count, rewards)
     assert 0 < solved < unsolved < sometimes / 2 if adapts else min(solved, unsolved) > 160

@@ -1,6 +1,8 @@
 """The commands under `nextstate train`."""
 
 import inspect
+import os
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_origin
@@ -91,6 +93,10 @@ def _run(stage: str, settings: Stage, out: Path) -> None:
             )
         flag = "--policy-model" if stage in POLICY_STAGES else "--model"
         print(f"{out}: {record['steps']} steps in {record['seconds']:.0f} s. Use it as {flag}.")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        # All is written. Torch's threads may still run, and abort an interpreter that shuts down.
+        sys.stdout.flush()
+        os._exit(0)
 
 
 for _stage in STAGES:

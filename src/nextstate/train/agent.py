@@ -22,14 +22,16 @@ from nextstate.core.errors import InputError, RealEnvError
 from nextstate.core.files import atomic_write
 from nextstate.core.jsonio import encode_line, read_json, write_json
 from nextstate.eval.success import is_predicted
-from nextstate.train import sampling
 from nextstate.train.curriculum import Curriculum
 from nextstate.train.gspo import GSPO, GspoTrainer
 from nextstate.train.learner import Learner
 from nextstate.train.loop import common_arguments, fit
+from nextstate.train.methods import method_of
 from nextstate.train.packing import Tokens
+from nextstate.train.readers import reader_for
 from nextstate.train.rollouts import Rollout, play
 from nextstate.train.run import Progress, Run, is_main_process
+from nextstate.train.sampling import Dice, sample
 from nextstate.train.settings import Agent
 
 log = logging.getLogger("nextstate")
@@ -57,14 +59,14 @@ def train(run: Run, settings: Agent, progress: Progress) -> None:
 def trainer_for(run: Run, settings: Agent, arena: Arena) -> "AgentTrainer":
     tasks = load_tasks(settings.tasks, "train", settings.seed, settings.kind)
     curriculum = Curriculum(islice(tasks, _POOL * _groups(settings)), settings.curriculum)
-    learner = Learner.of_policy(settings)
+    learner, method = Learner.of_policy(settings), method_of(settings)
     config = GRPOConfig(
         **common_arguments(run, learner.learning_rate(0.15)),
         **GSPO,
-        num_generations=settings.generations,
-        per_device_train_batch_size=settings.prompts * settings.generations,
+        num_generations=method.rows_of_a_task,
+        per_device_train_batch_size=settings.prompts * method.rows_of_a_task,
         max_completion_length=learner.max_length,
-        temperature=settings.temperature,
+        temperature=method.temperature,
     )
     return AgentTrainer(run, settings, learner, config, arena, curriculum)
 
@@ -85,7 +87,7 @@ class AgentTrainer(GspoTrainer):
         curriculum: Curriculum,
     ) -> None:
         self.run, self.settings, self._learner = run, settings, learner
-        self._arena, self._curriculum = arena, curriculum
+        self._arena, self._curriculum, self._method = arena, curriculum, method_of(settings)
         if (latest := run.latest()) is not None:
             curriculum.weights = read_json(latest / _WEIGHTS)
         groups = list(map(str, range(_groups(settings))))
@@ -100,40 +102,43 @@ class AgentTrainer(GspoTrainer):
         self.shares_prompts = learner.can_pack
 
     def play(
-        self, arena: Arena, tasks: Sequence[Task], temperature: float, seed: int
+        self, arena: Arena, tasks: Sequence[Task], dice: Sequence[Dice], seed: int
     ) -> list[Rollout]:
         most, ends = self.settings.max_new_tokens, self._learner.ends
+        was_training = self.model.training
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator) as model:
-            sampler = partial(
-                sampling.sample,
-                model,
-                temperature=temperature,
-                most=most,
-                ends=ends,
-                top_k=self.settings.top_k,
-            )
-            return play(self._learner, sampler, most, arena, tasks, seed)
+            sampler = partial(sample, reader_for(model.eval()), most=most, ends=ends)
+            rollouts = play(self._learner, sampler, most, arena, tasks, dice, seed)
+            model.train(was_training)
+        return rollouts
 
     def _episodes(self, prompts: list[str], _: Any) -> dict[str, Any]:
-        tasks = [self._curriculum.draw(f"{self.settings.seed}:{group}") for group in prompts]
-        rollouts = self.play(self._arena, tasks, self.settings.temperature, self.state.global_step)
-        for start in range(0, len(tasks), self.num_generations):
-            group = rollouts[start : start + self.num_generations]
-            self._curriculum.learn(tasks[start], [r.attempt.reward for r in group if r.attempt])
-        self._note(rollouts)
+        settings, step = self.settings, self.state.global_step
+        seeds = [f"{settings.seed}:{group}" for group in prompts[:: self.num_generations]]
+        plan = self._method.plan(self._curriculum, seeds)
+        tasks, dice = zip(*((task, one) for task, dice in plan for one in dice), strict=True)
+        played = self.play(self._arena, tasks, dice, step)
+        self._note(played)
+        stream = iter(played)
+        groups = [(task, list(islice(stream, len(dice)))) for task, dice in plan]
+        rows = [row for group in groups for row in self._method.rows(self._curriculum, *group)]
+        self._rows = rows
         filler = Tokens.of(self._learner.ends[:1], True)  # for one that failed before it began
+        rollouts = [row.rollout for row in rows]
         return {
             "prompt_ids": [list(r.prompt or filler.ids) for r in rollouts],
             "completion_ids": [list((r.rest or filler).ids) for r in rollouts],
             "env_mask": [list(map(int, (r.rest or filler).in_loss)) for r in rollouts],
             "logprobs": None,
-            "checked": [r.attempt and r.attempt.reward for r in rollouts],
+            "checked": [row.reward for row in rows],
         }
 
-    def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> Any:
-        advantages = inputs["advantages"]
-        weighted = advantages.where(advantages > 0, advantages * self.settings.failure_weight)
-        return super()._compute_loss(model, inputs | {"advantages": weighted})
+    def _generate_and_score_completions(self, inputs: Any) -> Any:
+        batch = super()._generate_and_score_completions(inputs)
+        for number, row in enumerate(self._rows):
+            if row.advantage is not None:
+                batch["advantages"][number] = row.advantage
+        return batch
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         super()._save_checkpoint(model, trial)
@@ -206,5 +211,5 @@ class _Evaluation(transformers.TrainerCallback):
     def _played(self, arena: Arena) -> Iterator[float]:
         for start in range(0, len(self._tasks), _EVALUATED_TOGETHER):
             tasks = self._tasks[start : start + _EVALUATED_TOGETHER]
-            rollouts = self._trainer.play(arena, tasks, temperature=0, seed=0)
+            rollouts = self._trainer.play(arena, tasks, [Dice() for _ in tasks], seed=0)
             yield from (rollout.attempt.reward for rollout in rollouts if rollout.attempt)

@@ -1,6 +1,6 @@
 """Attention within a packed row: each segment reads itself and its prefix, and no neighbour."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -26,8 +26,11 @@ def _attend(
     value: torch.Tensor,
     attention_mask: torch.Tensor | None,
     segments: Sequence[Sequence[int]] | None = None,
+    attend: Callable[..., torch.Tensor] | None = None,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
+    if attend is not None:  # a reader's, which keeps keys and values in its own way
+        return attend(module.layer_idx, query, key, value, options["scaling"]), None
     if segments is None:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     outputs = []

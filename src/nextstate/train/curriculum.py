@@ -2,8 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from statistics import mean, pstdev
+from collections.abc import Iterable
 
 from nextstate.agents.tasks.task import Task
 
@@ -21,12 +20,16 @@ class Curriculum:
         self.weights: dict[str, float] = {}
         """Of the kinds that have been tried: mostly the recent spread of a group's rewards."""
 
-    def draw(self, seed: str) -> Task:
+    def weight(self, kind: str) -> float:
+        return self.weights.get(kind, _UNTRIED)
+
+    def draw(self, seed: str, evenly: bool = False) -> Task:
         rng, kinds = random.Random(seed), self._tasks
-        weights = [self.weights.get(kind, _UNTRIED) * len(kinds[kind]) for kind in kinds]
+        weights = [(evenly or self.weight(kind)) * len(kinds[kind]) for kind in kinds]
         return rng.choice(rng.choices(list(kinds.values()), weights)[0])
 
-    def learn(self, task: Task, rewards: Sequence[float]) -> None:
-        if self._adapts and rewards:
-            now = pstdev(rewards) + _FLOOR + _UNSOLVED * (1 - mean(rewards))
+    def learn(self, task: Task, reward: float, spread: float) -> None:
+        """`reward` is what the policy usually earns, and `spread` how much its episodes differ."""
+        if self._adapts:
+            now = spread + _FLOOR + _UNSOLVED * (1 - reward)
             self.weights[task.kind] = (self.weights.get(task.kind, now) + now) / 2

@@ -130,6 +130,7 @@ def fit(run: Run, trainer: Any, progress: Progress) -> None:
         write_card(run.out, run.record)
         run.note(finished=True)
         shutil.rmtree(run.checkpoints)
+    trainer.accelerator.wait_for_everyone()
     trainer.accelerator.end_training()
 
 

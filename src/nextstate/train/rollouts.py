@@ -15,9 +15,10 @@ from nextstate.core.errors import InputError, ModelError, RealEnvError, ReplyErr
 from nextstate.models.base import Request
 from nextstate.train.learner import Learner
 from nextstate.train.packing import Tokens
-from nextstate.train.sampling import Ids
+from nextstate.train.readers import Ids
+from nextstate.train.sampling import Dice
 
-Sampler = Callable[[Sequence[Ids]], list[list[int]]]
+Sampler = Callable[[Sequence[Ids], Sequence[Dice]], list[Ids]]
 
 
 @dataclass
@@ -33,13 +34,13 @@ class Rollout:
 class _Round:
     """Samples once every episode that still runs is waiting, so the order is always the same."""
 
-    def __init__(self, sampler: Sampler, episodes: int) -> None:
-        self._sampler = sampler
-        self._running = episodes
-        self._waiting: dict[int, tuple[Ids, asyncio.Future[list[int]]]] = {}
+    def __init__(self, sampler: Sampler, dice: Sequence[Dice]) -> None:
+        self._sampler, self._dice = sampler, dice
+        self._running = len(dice)
+        self._waiting: dict[int, tuple[Ids, asyncio.Future[Ids]]] = {}
 
-    async def reply(self, number: int, prompt: Ids) -> list[int]:
-        future: asyncio.Future[list[int]] = asyncio.get_running_loop().create_future()
+    async def reply(self, number: int, prompt: Ids) -> Ids:
+        future: asyncio.Future[Ids] = asyncio.get_running_loop().create_future()
         self._waiting[number] = prompt, future
         self._sample_if_due()
         return await future
@@ -50,9 +51,10 @@ class _Round:
 
     def _sample_if_due(self) -> None:
         if self._waiting and len(self._waiting) == self._running:
-            prompts, futures = zip(*(v for _, v in sorted(self._waiting.items())), strict=True)
-            self._waiting = {}
-            for future, reply in zip(futures, self._sampler(prompts), strict=True):
+            numbers = sorted(self._waiting)
+            prompts, futures = zip(*map(self._waiting.pop, numbers), strict=True)
+            replies = self._sampler(prompts, [self._dice[number] for number in numbers])
+            for future, reply in zip(futures, replies, strict=True):
                 future.set_result(reply)
 
 
@@ -90,7 +92,7 @@ class _TokenPolicy:
         if reply[-1] not in learner.ends:
             raise ReplyError("The reply was cut off.")
         try:
-            return dialogue.read(domain, learner.tokenizer.decode(reply[:-1]))
+            return dialogue.read(domain, learner.tokenizer.decode(list(reply[:-1])))
         except InputError as error:
             raise ReplyError(str(error)) from None
 
@@ -101,10 +103,11 @@ def play(
     max_new_tokens: int,
     arena: Arena,
     tasks: Sequence[Task],
+    dice: Sequence[Dice],
     seed: int,
 ) -> list[Rollout]:
     """An episode of each task. Episodes of one task meet the same faults."""
-    rollouts, round = [Rollout() for _ in tasks], _Round(sampler, len(tasks))
+    rollouts, round = [Rollout() for _ in tasks], _Round(sampler, dice)
 
     async def one(number: int, task: Task, rollout: Rollout) -> None:
         policy = _TokenPolicy(learner, round, number, task.goal, max_new_tokens, rollout)

@@ -101,7 +101,7 @@ class Agent(Fitting):
     max_new_tokens: int = _setting(128, "A longer reply ends its episode.", ge=1)
     temperature: float = _setting(1.0, "Of the policy, in training.", gt=0)
     top_k: int = _setting(0, "Sample among this many tokens; 0 for all.", ge=0)
-    failure_weight: float = _setting(1.0, "Of episodes below their group's mean.", ge=0, le=1)
+    detours: bool = _setting(False, "Try one unlikely token an episode, and learn from the best.")
     curriculum: bool = _setting(True, "Prefer the kinds of task whose episodes differ in reward.")
     real: bool = _setting(False, "Train in the real environment.")
     model_only: bool = _setting(False, "Have the world model give every observation.")
