@@ -20,7 +20,7 @@ from nextstate.real.search_index import Hit, Index
 
 _DOMAIN = Search()
 _TOOLS = Toolbox(_DOMAIN.tools)
-_MAX_BATCH = 20
+MAX_BATCH = 20
 
 
 class RealSearch(RealEnv):
@@ -39,21 +39,21 @@ class RealSearch(RealEnv):
     ) -> None:
         if results < 1 or page_chars < 1:
             raise InputError("`results` and `page_chars` must be at least 1.")
-        self._base = base_url.rstrip("/") + "/"
-        self._results, self._page_chars, self._task = results, page_chars, task
-        self._index = _open(Path(folder))
-        self._titles = self._index.titles()
+        self.base = base_url.rstrip("/") + "/"
+        self.results, self.page_chars, self._task = results, page_chars, task
+        self.index = _open(Path(folder))
+        self.titles = self.index.titles()
         super().__init__("search", group=group, max_turns=max_turns)
 
     async def _start(self) -> Context:
         return Context(
-            description=f"A search engine over the {len(self._titles)} pages of {self._base}",
+            description=f"A search engine over the {len(self.titles)} pages of {self.base}",
             tools=_TOOLS.definitions(),
             task=self._task,
         )
 
     async def _stop(self) -> None:
-        self._index.close()
+        self.index.close()
 
     async def _perform(self, action: Action) -> Observation:
         assert isinstance(action, dict)
@@ -64,46 +64,46 @@ class RealSearch(RealEnv):
             return Observation(_DOMAIN.bad_arguments(name, problem), True)
         key = "query" if name == "web_search" else "url"
         batch = [arguments[key]] if isinstance(arguments[key], str) else arguments[key]
-        if not 0 < len(batch) <= _MAX_BATCH:
-            problem = f"{key} must list from 1 to {_MAX_BATCH} items"
+        if not 0 < len(batch) <= MAX_BATCH:
+            problem = f"{key} must list from 1 to {MAX_BATCH} items"
             return Observation(_DOMAIN.bad_arguments(name, problem), True)
         try:
             if key == "query":
-                parts = [await asyncio.to_thread(self._search, query) for query in batch]
+                parts = [await asyncio.to_thread(self.search, query) for query in batch]
             else:
                 goal = arguments.get("goal", "")
-                parts = [await asyncio.to_thread(self._extract, url, goal) for url in batch]
+                parts = [await asyncio.to_thread(self.extract, url, goal) for url in batch]
         except sqlite3.Error as error:
             raise RealEnvError(f"The search index failed: {error}.") from None
         text = "\n\n---\n\n".join(part.text for part in parts)
         return Observation(text, all(part.is_error for part in parts))
 
-    def _search(self, query: str) -> Observation:
+    def search(self, query: str) -> Observation:
         if not query.strip():
             return Observation("Error: the query is empty.", True)
-        hits = self._index.search(query, self._results)
+        hits = self.index.search(query, self.results)
         listed = "\n\n".join(f"{n}. {self._result(hit)}" for n, hit in enumerate(hits, 1))
         return Observation(listed or "No results found.", False)
 
     def _result(self, hit: Hit) -> str:
         anchor = f"#{quote(hit.anchor)}" if hit.anchor else ""
         snippet = " ".join(re.sub(r"^## (.*)\n", r"\1:", hit.snippet).removeprefix("## ").split())
-        return f"{hit.title}\nURL: {self._base}{quote(hit.path)}{anchor}\n{snippet}"
+        return f"{hit.title}\nURL: {self.base}{quote(hit.path)}{anchor}\n{snippet}"
 
-    def _extract(self, url: str, goal: str) -> Observation:
+    def extract(self, url: str, goal: str) -> Observation:
         address, _, anchor = url.strip().partition("#")
         address, _, query = address.partition("?")
-        path = unquote(address.removeprefix(self._base))
-        if not address.startswith(self._base) or path not in self._titles:
+        path = unquote(address.removeprefix(self.base))
+        if not address.startswith(self.base) or path not in self.titles:
             return Observation(f"Error: HTTP 404 Not Found: {url}", True)
-        passages = self._index.passages(path)
+        passages = self.index.passages(path)
         anchors = [passage.anchor for passage in passages]
         if given := re.fullmatch(r"from=(\d{1,9})", query):
             start = int(given[1])
         elif anchor and unquote(anchor) in anchors:
             start = anchors.index(unquote(anchor))
-        elif sum(len(passage.text) for passage in passages) > self._page_chars:
-            start = self._index.best_passage(path, goal) or 0
+        elif sum(len(passage.text) for passage in passages) > self.page_chars:
+            start = self.index.best_passage(path, goal) or 0
         else:
             start = 0
         if start >= len(passages):
@@ -112,14 +112,14 @@ class RealSearch(RealEnv):
 
     def _page(self, path: str, passages: list[Passage], start: int) -> str:
         end, size = start + 1, len(passages[start].text)
-        while end < len(passages) and (size := size + len(passages[end].text)) <= self._page_chars:
+        while end < len(passages) and (size := size + len(passages[end].text)) <= self.page_chars:
             end += 1
-        title = self._titles[path]
+        title = self.titles[path]
         blocks = "\n\n".join(passage.text for passage in passages[start:end]).split("\n\n")
         if blocks[0] == f"## {title}":
             del blocks[0]
         if end < len(passages):
-            blocks.append(f"[The page continues at {self._base}{quote(path)}?from={end}]")
+            blocks.append(f"[The page continues at {self.base}{quote(path)}?from={end}]")
         return "\n\n".join([f"# {title}", *blocks])
 
 

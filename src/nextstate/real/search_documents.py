@@ -42,12 +42,12 @@ def read_document(path: Path) -> Document:
         page.feed(text + "<p>")  # a last tag ends the last block
         blocks, title = page.main or page.blocks, " ".join(page.title.split())
     else:
-        blocks = list(_text_blocks(text))
+        blocks = list(text_blocks(text))
     first = next((block.heading for block in blocks if block.heading), "")
-    return Document(first or title or path.stem, _passages(blocks))
+    return Document(first or title or path.stem, into_passages(blocks))
 
 
-def _text_blocks(text: str) -> Iterator[Passage]:
+def text_blocks(text: str) -> Iterator[Passage]:
     for index, part in enumerate(re.split(r"(?ms)(^```.*?^``` *$)", text)):
         if index % 2:
             yield Passage(part)
@@ -64,7 +64,7 @@ def _text_blocks(text: str) -> Iterator[Passage]:
                 yield Passage(block)
 
 
-def _passages(blocks: list[Passage]) -> list[Passage]:
+def into_passages(blocks: list[Passage]) -> list[Passage]:
     """Blocks joined up to a size, but never across a heading. Each knows its section."""
     passages: list[Passage] = []
     anchor = heading = ""

@@ -13,28 +13,28 @@ from nextstate.core.env import Observation
 from nextstate.core.errors import ToolError
 from nextstate.core.validation import check_format
 from nextstate.domains.search import Search
-from nextstate.real.search import _MAX_BATCH, RealSearch
-from nextstate.real.search_documents import Passage, _passages, _text_blocks
+from nextstate.real.search import MAX_BATCH, RealSearch
+from nextstate.real.search_documents import Passage, into_passages, text_blocks
 from nextstate.real.search_index import Hit, Index
 
 FORMAT = 1
 
 
 def web_search(arguments: Mapping[str, Any], data: Mapping[str, Any]) -> str:
-    return _each("web_search", "query", arguments, _Site(data)._search)
+    return _each("web_search", "query", arguments, _Site(data).search)
 
 
 def web_extractor(arguments: Mapping[str, Any], data: Mapping[str, Any]) -> str:
     site, goal = _Site(data), arguments.get("goal", "")
-    return _each("web_extractor", "url", arguments, lambda url: site._extract(url, goal))
+    return _each("web_extractor", "url", arguments, lambda url: site.extract(url, goal))
 
 
 def _each(
     tool: str, key: str, arguments: Mapping[str, Any], answer: Callable[[str], Observation]
 ) -> str:
     batch = [arguments[key]] if isinstance(arguments[key], str) else arguments[key]
-    if not 0 < len(batch) <= _MAX_BATCH:
-        problem = f"{key} must list from 1 to {_MAX_BATCH} items"
+    if not 0 < len(batch) <= MAX_BATCH:
+        problem = f"{key} must list from 1 to {MAX_BATCH} items"
         raise ToolError(Search().bad_arguments(tool, problem))
     parts = [answer(item) for item in batch]
     text = "\n\n---\n\n".join(part.text for part in parts)
@@ -48,10 +48,10 @@ class _Site(RealSearch):
 
     def __init__(self, data: Mapping[str, Any]) -> None:
         check_format(dict(data), FORMAT, "The invented world's data")
-        self._base, self._results = data["site"], data["results"]
-        self._page_chars = data["page_chars"]
-        self._index = _PageIndex(data["pages"])
-        self._titles = self._index.titles()
+        self.base, self.results = data["site"], data["results"]
+        self.page_chars = data["page_chars"]
+        self.index = _PageIndex(data["pages"])
+        self.titles = self.index.titles()
 
 
 class _PageIndex(Index):
@@ -77,7 +77,7 @@ class _PageIndex(Index):
         return [Hit(path, page["anchor"], page["title"], page["snippet"]) for path, page in pages]
 
     def passages(self, path: str) -> list[Passage]:
-        return _passages(list(_text_blocks(self._pages[path]["text"])))
+        return into_passages(list(text_blocks(self._pages[path]["text"])))
 
     def best_passage(self, path: str, query: str) -> int | None:
         wanted = set(_words(query))
