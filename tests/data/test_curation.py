@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import nextstate
-from nextstate.data import batches
 from nextstate.data.curation import curate
 from nextstate.data.pools import POOLS, parse_shares
 from nextstate.data.verdicts import Settings
@@ -162,7 +161,7 @@ def test_bad_shares(text):
 
 
 def test_bad_records_cost_only_themselves(run, monkeypatch):
-    monkeypatch.setattr(batches, "MAX_LINE_BYTES", 5000)
+    monkeypatch.setattr("nextstate.data.lines.MAX_LINE_BYTES", 5000)
     odd = [record("x", extra=1), record("x", [turn(1, "")]), record("x", format=2), []]
     bad = [b"{", b"\xff", b"[" * 4000, b"x" * 20000, *(json.dumps(x).encode() for x in odd)]
     first, last = (json.dumps(record(name)).encode() for name in "ab")

@@ -3,8 +3,9 @@ import json
 
 import pytest
 
-from nextstate import InputError, read_trajectories
+from nextstate import InputError, Trajectory, read_trajectories
 from nextstate.data.importers.driver import import_paths
+from tests.data.formats import EPISODE, atif, nested
 from tests.support.helpers import call, run_cli
 
 
@@ -238,3 +239,64 @@ def test_the_command_masks_by_default_and_keeps_the_output_on_failure(tmp_path):
     trace.write_text("{}")
     assert run_cli("import", trace, "--out", out).returncode == 2
     assert out.read_text().count(token) == 4
+
+
+def test_a_recording_is_masked_and_keeps_all_else(bring, said, tmp_path):
+    def recording(key):
+        turn = {"action": call("get", key=key), "observation": key, "source": "handler"}
+        return {"format": 1, "id": "r", "domain": "mcp", "turns": [turn], "meta": {"seed": 3}}
+
+    [run] = bring(lines([recording("ghp_" + "a1" * 18)]), "calls.jsonl")
+    assert run == Trajectory.model_validate(recording("[MASKED]"))
+    for paths, domain in ([tmp_path], None), ([tmp_path / "calls.jsonl"], "swe"):
+        with pytest.raises(InputError, match="Nothing could be imported"):
+            import_paths(paths, tmp_path / "out.jsonl", domain, say=said.append)
+    assert "name its file" in said[1] and "--domain cannot change" in said[3]
+
+
+def test_a_sequel_that_no_file_can_be_named_is_reported(bring, said):
+    [record] = atif(EPISODE)
+    assert len(bring(record | {"continued_trajectory_ref": "x" * 300})[0].turns) == 2
+    assert "not in its folder" in said[0]
+
+
+def test_what_is_written_is_never_too_deep_to_read(bring, said):
+    deep = {"messages": [asks(("1", "get", nested(197))), gives("1", "lost")]}
+    [run] = bring([deep, chat(tools=[{"name": "get", "parameters": nested(190)}])])
+    assert run.turns[0].observation == "ok"
+    assert "200 levels" in said[0] and said[-1].endswith("tool definition that cannot be read")
+
+
+def test_odd_values_in_a_result_do_not_cost_the_run(bring):
+    results = ['{"returncode": 0, "output": 1}', '{"returncode": 0, "output": null}']
+    results.append({"content": [{"type": "text", "text": "a"}], "isError": "perhaps"})
+    messages = [m for r in results for m in (asks(("1", "bash", {})), gives("1", r))]
+    [run] = bring({"messages": messages, "reward": float("nan")})
+    assert [turn.observation for turn in run.turns] == ["1", results[1], "a"]
+    assert "reward" not in run.meta
+
+
+def test_an_odd_quote_in_a_tagged_call_does_not_swallow_the_next(bring):
+    calls = '<tool_call>{"name": "a}</tool_call><tool_call>{"name": "b"}</tool_call>'
+    results = "<tool_response>bad</tool_response><tool_response>good</tool_response>"
+    assert pairs(bring([says("assistant", calls), says("user", results)])[0]) == [
+        (call("b"), "good")
+    ]
+
+
+def test_spans_within_one_second_and_flattened_lists_keep_their_order(bring):
+    tool = {"openinference.span.kind": "TOOL"}
+    [run] = bring([span("x", t, tool | {"output.value": str(t)}) for t in (1.5, 1.25)])
+    assert [turn.observation for turn in run.turns] == ["1.25", "1.5"]
+    attributes = {}
+    for n in sorted(map(str, range(11))):
+        asked, shown = f"gen_ai.completion.0.tool_calls.{n}", f"gen_ai.prompt.{n}"
+        attributes |= {f"{asked}.name": "get", f"{asked}.id": n}
+        attributes |= {f"{shown}.tool_call_id": n, f"{shown}.content": n}
+    [run] = bring([span("x", 1, attributes)])
+    assert [int(turn.observation) for turn in run.turns] == list(range(11))
+
+
+def test_a_benchmark_command_that_is_json_too_stays_a_command(bring):
+    row = {"task": "terminal", "prompt": "**Action:**\ntrue", "response": "$", "turn_idx": 1}
+    assert pairs(bring(row)[0]) == [("true", "$")]

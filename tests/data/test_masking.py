@@ -61,6 +61,7 @@ def test_a_private_key_loses_its_body_even_inside_json():
         '{"next_page_token": "' + BODY[:44] + '"}',
         "api_key = os.environ['KEY']; password = hash_sha256(x); secret = self.oauth2_secret",
         "https://example.com:8080/a@b",
+        '{"https://a.example":"ada@a.example"}',
     ],
 )
 def test_ids_hashes_and_code_are_left_alone(text):
@@ -72,3 +73,7 @@ def test_nested_values_are_masked_and_counted():
     value = {"a": [{"api_key": BODY[:20], "id": BODY[:20], "n": 1}], TOKENS[1]: None}
     assert masker.mask(value) == {"a": [{"api_key": MASK, "id": BODY[:20], "n": 1}], MASK: None}
     assert masker.count == 2
+
+
+def test_two_secrets_as_keys_stay_two_entries():
+    assert Masker().mask({TOKENS[0]: 1, TOKENS[1]: 2}) == {MASK: 1, f"{MASK}-1": 2}

@@ -1,17 +1,15 @@
 """Trajectory files as batches of lines, which a worker parses with no access to the files."""
 
-import codecs
 import logging
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
 
 from nextstate.core.errors import InputError
 from nextstate.core.files import open_binary, unreadable
-from nextstate.core.jsonio import MAX_LINE_BYTES, parse_line
+from nextstate.core.jsonio import parse_line
 from nextstate.core.trajectory import Trajectory, parse_trajectory
+from nextstate.data.lines import lines_or_errors
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +66,7 @@ def read_batches(paths: Sequence[Path]) -> Iterator[Batch]:
     for path in paths:
         batch, size = Batch(str(path)), 0
         with open_binary(path) as stream:
-            for number, line in _lines(stream, str(path)):
+            for number, line in lines_or_errors(stream, str(path)):
                 batch.lines[number] = line
                 size += len(line) if isinstance(line, bytes) else 0
                 if size >= BATCH_BYTES or len(batch.lines) >= _BATCH_LINES:
@@ -76,19 +74,3 @@ def read_batches(paths: Sequence[Path]) -> Iterator[Batch]:
                     batch, size = Batch(str(path)), 0
         if batch.lines:
             yield batch
-
-
-def _lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, bytes | InputError]]:
-    """As `numbered_lines`, but it goes on past a line that is too long."""
-    number = 1
-    try:
-        while line := stream.readline(MAX_LINE_BYTES + 1):
-            if len(line) > MAX_LINE_BYTES:
-                while line and not line.endswith(b"\n"):
-                    line = stream.readline(BATCH_BYTES)
-                yield number, InputError(f"{name}:{number}: the line is over the limit of 64 MiB.")
-            elif line := line.removeprefix(codecs.BOM_UTF8).strip():
-                yield number, line
-            number += 1
-    except (OSError, EOFError, zlib.error) as error:
-        yield number, InputError(f"{name}:{number}: cannot be read from here on: {error}.")

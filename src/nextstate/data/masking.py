@@ -87,8 +87,17 @@ class Masker:
         if isinstance(value, list):
             return [self.mask(item, key) for item in value]
         if isinstance(value, dict):
-            return {self._text(name, ""): self.mask(item, name) for name, item in value.items()}
+            return self._object(value)
         return value
+
+    def _object(self, value: dict[str, Any]) -> dict[str, Any]:
+        masked: dict[str, Any] = {}
+        for name, item in value.items():
+            shown = self._text(name, "")
+            if shown in masked:  # two secrets, as keys, must not become one entry
+                shown += f"-{len(masked)}"
+            masked[shown] = self.mask(item, name)
+        return masked
 
     def _text(self, text: str, key: str) -> str:
         if len(text) < 8:
@@ -107,8 +116,10 @@ def _secrets(text: str, key: str) -> Iterator[tuple[int, int]]:
         for found in pattern.finditer(text):
             if _STARTS.search(text[max(0, found.start() - 12) : found.start()]):
                 yield _token(found)
-    for pattern in (*basic_auth.BasicAuthDetector.denylist, _PRIVATE_KEY):
-        yield from (found.span(1) for found in pattern.finditer(text))
+    for pattern in basic_auth.BasicAuthDetector.denylist:
+        # No URL has a quote in it: that is JSON, as in {"https://a.example":"ada@a.example"}.
+        yield from (found.span(1) for found in pattern.finditer(text) if '"' not in found[0])
+    yield from (found.span(1) for found in _PRIVATE_KEY.finditer(text))
     named = list(_NAMED.finditer(text))
     if _SECRET_KEY.search(key) and (whole := _SECRET_VALUE.fullmatch(text)):
         named.append(whole)

@@ -121,5 +121,5 @@ def _tools(run: Run) -> list[dict[str, Any]]:
 def _tool(text: str) -> dict[str, Any] | None:
     try:
         return parse_tool(json.loads(text))
-    except InputError:
+    except (InputError, RecursionError):  # checking a schema takes many frames a level
         return None

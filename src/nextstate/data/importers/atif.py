@@ -1,6 +1,7 @@
 """Harbor's Agent Trajectory Interchange Format."""
 
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from nextstate.core.errors import InputError
+from nextstate.core.errors import InputError, brief
 from nextstate.core.files import open_binary
 from nextstate.data.importers.chat import Conversation
 from nextstate.data.importers.records import Complain, read_entries
@@ -57,10 +58,11 @@ def _sequel(path: Path, name: str) -> Path:
     # Runs that are gathered in one folder get a prefix, which their references lack.
     prefix = path.name.rpartition("trajectory.")[0]
     for spelling in (prefix + name, f"{prefix}{name}.gz", name, f"{name}.gz"):
-        candidate = (folder / spelling).resolve()
-        if candidate.is_relative_to(folder) and candidate.is_file():
-            return candidate
-    raise InputError(f"{path}: it is continued in {name!r}, which is not in its folder.")
+        candidate = folder / spelling
+        # Path.is_file raises for a name that no file can have.
+        if os.path.isfile(candidate) and candidate.resolve().is_relative_to(folder):  # noqa: PTH113
+            return candidate.resolve()
+    raise InputError(f"{path}: it is continued in {brief(name)}, which is not in its folder.")
 
 
 def read(record: dict[str, Any]) -> Iterator[Run]:

@@ -50,8 +50,14 @@ def read(rows: list[dict[str, Any]]) -> Iterator[Run]:
         run.group = None if row["id"] is None else f"{row['domain']}-{row['id']}"
         is_text = isinstance(get_domain(row["domain"]), ScreenDomain)
         for action, observation in row["turns"]:
-            run.steps.append(Step(action if is_text else json_or(action, action), observation))
+            run.steps.append(Step(action if is_text else _decoded(action), observation))
         yield run
+
+
+def _decoded(action: str) -> Any:
+    """A command such as `true` happens to be JSON too."""
+    value = json_or(action)
+    return value if isinstance(value, str | dict | list) else action
 
 
 def _texts(value: Any) -> list[str]:

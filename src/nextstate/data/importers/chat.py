@@ -127,7 +127,7 @@ class Conversation:
         before = len(run.steps)
         self._calls(message)
         self._blocks(message)
-        if len(run.steps) > before:
+        if len(run.steps) > before or terminus.is_plan(self._said):
             return
         if run.format == mini_swe.FORMAT:
             mini_swe.read_command(run, self._said)
@@ -166,7 +166,9 @@ class Conversation:
         if "tool_messages" not in message:
             content = first(message, "content", "value")
             call_id = first(message, "tool_call_id", "call_id", "id")
-            for result in tagged.results(text_of(content)) or [content]:
+            # Tags in the answer to a call with an id are the tool's own text.
+            is_bare = (step := self.run.find(call_id)) and step.call_id
+            for result in [content] if is_bare else tagged.results(text_of(content)) or [content]:
                 self.result(result, call_id, message)
 
     def _user(self, message: dict[str, Any], role: str) -> None:

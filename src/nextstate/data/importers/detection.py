@@ -52,11 +52,14 @@ FORMATS = (
 )
 
 
+def is_native(record: Any) -> bool:
+    """Whether a record is a nextstate trajectory already."""
+    return isinstance(record, dict) and record.keys() >= {"format", "domain", "turns"}
+
+
 def detect(record: Any) -> Format:
     if not isinstance(record, dict):
         raise InputError(f"expected a JSON object, not {brief(record)}.")
-    if record.keys() >= {"format", "domain", "turns"}:
-        raise InputError("this is a nextstate trajectory already, and needs no import.")
     for candidate in FORMATS:
         if candidate.fits(record):
             return candidate

@@ -10,10 +10,11 @@ from typing import IO, Any
 
 from nextstate.core.errors import InputError, NextstateError
 from nextstate.core.files import atomic_write, unreadable
-from nextstate.core.jsonio import encode_line
+from nextstate.core.jsonio import TOO_DEEP, encode_line, too_deep
+from nextstate.core.trajectory import parse_trajectory
 from nextstate.data.importers import atif, droidbot
 from nextstate.data.importers.assembly import assemble, digest
-from nextstate.data.importers.detection import ATIF, DROIDBOT, FORMATS, Format, detect
+from nextstate.data.importers.detection import ATIF, DROIDBOT, FORMATS, detect, is_native
 from nextstate.data.importers.records import Entry, read_entries
 from nextstate.data.importers.report import Tally
 from nextstate.data.importers.run import Run
@@ -38,7 +39,7 @@ def import_paths(
     files = _files(paths, out, say)
     try:
         with closing(Spool()) as spool, atomic_write(out) as stream:
-            importer = _Importer(stream, spool, domain, Masker() if mask else None, say)
+            importer = _Importer(stream, spool, paths, domain, Masker() if mask else None, say)
             for source, members in groupby(files, _source):
                 importer.read(source, list(members))
             if not importer.total.turns:
@@ -91,6 +92,7 @@ class _Importer:
         self,
         stream: IO[bytes],
         spool: Spool,
+        named: Sequence[Path],
         domain: str | None,
         masker: Masker | None,
         say: Callable[[str], None],
@@ -98,6 +100,7 @@ class _Importer:
         self.total, self.masker = Tally(), masker
         self._stream, self._spool, self._domain, self._say = stream, spool, domain, say
         self._tally = Tally()
+        self._named = {path.resolve() for path in named}
         self._followed: set[Path] = set()
 
     def read(self, source: Path, files: list[Path]) -> None:
@@ -123,7 +126,10 @@ class _Importer:
         self.total.add(self._tally)
 
     def _take(self, file: Path, entry: Entry, screens: list[dict[str, Any]]) -> None:
-        kind: Format = detect(entry.value)
+        if is_native(entry.value):
+            self._copy(entry.value, file)
+            return
+        kind = detect(entry.value)
         if kind is DROIDBOT:
             screens.append(entry.value)
         elif kind is ATIF:
@@ -148,14 +154,29 @@ class _Importer:
                 tally.skipped["run with no tool results"] += 1
                 continue
             trajectory["meta"]["file"] = source.resolve().name
-            if self.masker:
-                trajectory = self.masker.mask(trajectory)
-            domain, turns = trajectory["domain"], trajectory["turns"]
-            content = digest([trajectory["group"], trajectory["meta"].get("trial"), turns])
-            trajectory["id"] = self._spool.unique(f"{domain}-{content}")
-            self._stream.write(encode_line(trajectory))
-            tally.trajectories[domain] += 1
-            tally.turns[domain] += len(turns)
+            self._emit(trajectory)
+
+    def _copy(self, record: dict[str, Any], file: Path) -> None:
+        """A recording passes through to be masked. One that a folder holds may be an old import."""
+        if file.resolve() not in self._named:
+            raise InputError("this is a nextstate trajectory already. To mask it, name its file.")
+        trajectory = parse_trajectory(record, "the trajectory")
+        if self._domain not in (None, trajectory.domain):
+            raise InputError(f"--domain cannot change a recording of {trajectory.domain}.")
+        self._tally.formats.add("nextstate")
+        self._emit(trajectory.to_dict())
+
+    def _emit(self, trajectory: dict[str, Any]) -> None:
+        if too_deep(trajectory):
+            raise InputError(f"its trajectory would be {TOO_DEEP}.")
+        if self.masker:
+            trajectory = self.masker.mask(trajectory)
+        domain, turns = trajectory["domain"], trajectory["turns"]
+        content = [trajectory.get("group"), trajectory["meta"].get("trial"), turns]
+        trajectory["id"] = self._spool.unique(trajectory["id"] or f"{domain}-{digest(content)}")
+        self._stream.write(encode_line(trajectory))
+        self._tally.trajectories[domain] += 1
+        self._tally.turns[domain] += len(turns)
 
     @contextmanager
     def _guard(self, where: str) -> Iterator[None]:

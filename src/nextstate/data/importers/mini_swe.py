@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from nextstate.core.jsonio import json_or
-from nextstate.data.importers.run import Run, Step, mapping
+from nextstate.data.importers.run import Run, Step, first, mapping, text_of
 
 FORMAT = "mini-swe-agent"
 
@@ -44,7 +44,7 @@ def unwrap(step: Step, extra: dict[str, Any]) -> None:
         fields = {"returncode": -1, "exception_info": "timed out"}
     if "returncode" not in fields:
         return
-    if "output" not in fields and "output_head" not in fields:
+    if first(fields, "output", "output_head") is None:
         if cut := _CUT.match(text):
             fields |= {"output_head": cut[1], "output_tail": cut[2]}
         elif output := _OUTPUT.search(text):
@@ -53,8 +53,9 @@ def unwrap(step: Step, extra: dict[str, Any]) -> None:
             fields["output"] = text.removeprefix("\n")
         else:
             return
-    step.observation = extra.get("raw_output", fields.get("output"))
-    if step.observation is None:
+    if (whole := extra.get("raw_output", fields.get("output"))) is not None:
+        step.observation = text_of(whole)
+    else:
         step.observation = f"{fields['output_head']}\n[...]\n{fields.get('output_tail', '')}"
         step.meta["truncated"] = True
     step.exited(fields["returncode"])

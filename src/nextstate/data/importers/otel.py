@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from nextstate.core.jsonio import json_or
-from nextstate.data.importers.run import Run, first, listed, mapping, text_of
+from nextstate.data.importers.run import Run, first, is_mcp_result, listed, mapping, text_of
 
 _NAME = ("gen_ai.tool.name", "tool.name")
 _ID = ("gen_ai.tool.call.id", "tool_call.id", "tool.id")
@@ -83,16 +85,27 @@ def _flat(span: dict[str, Any]) -> dict[str, Any]:
         *(event.get("exception.message") for event in events),
         attributes.get("error.type"),
     ]
-    start = str(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
+    start = first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime")
     return {
         "id": first(span | mapping(span.get("context")), "spanId", "spanID", "span_id"),
         "name": str(first(span, "name", "operationName")),
         "kind": attributes.get("openinference.span.kind") or span.get("span_kind"),
-        "start": start.partition(".")[0].zfill(30) if re.fullmatch(r"[\d.]+", start) else start,
+        "start": _instant(str(start)),
         "failed": True if failed else False if code == "1" or code.endswith("OK") else None,
         "error": next(filter(None, messages), None),
         "attributes": {k: v for k, v in attributes.items() if v != "__REDACTED__"},
     }
+
+
+def _instant(text: str) -> float:
+    """A number that orders the spans of one exporter, whatever its unit."""
+    with suppress(ValueError):
+        return int(text)  # nanoseconds have more digits than a float
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(text).timestamp()
+    return 0
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -174,7 +187,7 @@ def _add(run: Run, span: dict[str, Any], request: dict[str, Any], answers: dict[
         run.skipped["tool span with no content"] += 1
         return
     if isinstance(result, str) and ('"isError"' in result or '"structuredContent"' in result):
-        result = json_or(result, result)
+        result = parsed if is_mcp_result(parsed := json_or(result)) else result
     if isinstance(arguments, str) and arguments and not arguments.lstrip().startswith("{"):
         arguments = {"input": arguments}
     run.batch += 1
@@ -184,12 +197,13 @@ def _add(run: Run, span: dict[str, Any], request: dict[str, Any], answers: dict[
 
 def _indexed(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
     """The list that was flattened to keys such as `prefix.0.name`."""
-    items: dict[str, dict[str, Any]] = {}
+    items: dict[tuple[int, ...], dict[str, Any]] = {}
     for key, value in attributes.items():
         if found := re.fullmatch(rf"({prefix}\.\d+)\.(.+)", key):
             field = re.sub(r"^(?:message|tool_call|tool)\.(?:function\.)?", "", found[2])
-            items.setdefault(found[1], {})[field] = value
-    return list(items.values())
+            place = tuple(map(int, re.findall(r"\d+", found[1])))
+            items.setdefault(place, {})[field] = value
+    return [items[place] for place in sorted(items)]
 
 
 def _parts(messages: Any, kind: str) -> list[dict[str, Any]]:

@@ -10,7 +10,8 @@ from typing import IO, Any, NamedTuple
 
 from nextstate.core.errors import InputError
 from nextstate.core.files import not_utf8, open_binary
-from nextstate.core.jsonio import MAX_LINE_BYTES, TOO_DEEP, parse_line, too_deep
+from nextstate.core.jsonio import TOO_DEEP, parse_line, too_deep
+from nextstate.data.lines import lines_or_errors
 
 Complain = Callable[[str], None]
 
@@ -55,32 +56,23 @@ def _opened(entry: Entry, arrays: Iterator[int]) -> Iterator[Entry]:
         yield from _opened(Entry(entry.line, item, array), arrays)
 
 
-def _lines(stream: IO[bytes]) -> Iterator[tuple[int, bytes | None]]:
-    """The lines that are not blank, with None for one that is over the limit."""
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
-        if len(line) > MAX_LINE_BYTES:
-            while line and not line.endswith(b"\n"):
-                line = stream.readline(2**20)
-            yield number, None
-        elif line := line.removeprefix(b"\xef\xbb\xbf").strip():
-            yield number, line
-
-
 def _is_json_lines(stream: IO[bytes]) -> bool:
     """Whether an early line is a whole record. The very first may be a damaged one."""
-    for _, line in islice(_lines(stream), 5):
-        if line and (line in (b"{", b"[") or line.endswith((b"[", b"{", b"},"))):
+    for _, line in islice(lines_or_errors(stream, ""), 5):
+        if isinstance(line, InputError):
+            continue
+        if line.endswith((b"[", b"{", b"},")):
             return False
-        if line and line[:1] + line[-1:] in (b"{}", b"[]"):
+        if line[:1] + line[-1:] in (b"{}", b"[]"):
             return True
     return False
 
 
 def _json_lines(stream: IO[bytes], name: str, complain: Complain) -> Iterator[Entry]:
-    for number, line in _lines(stream):
+    for number, line in lines_or_errors(stream, name):
         try:
-            if line is None:
-                raise InputError(f"{name}:{number}: the line is over the limit of 64 MiB.")
+            if isinstance(line, InputError):
+                raise line
             value = parse_line(line, name, number)
         except InputError as error:
             complain(str(error))

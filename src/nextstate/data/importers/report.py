@@ -26,7 +26,8 @@ class Tally:
     def progress(self, source: Path) -> list[str]:
         formats = f" ({', '.join(sorted(self.formats))})" if self.formats else ""
         outcome = self._size() if self.turns else "no tool results"
-        return [f"{source}: {outcome}{formats}", *self._skips(), *map("  {}".format, self.advice)]
+        advice = [f"  {text}" for text in sorted(self.advice)]
+        return [f"{source}: {outcome}{formats}", *self._skips(), *advice]
 
     def describe(self, out: Path) -> str:
         lines = [f"{out}: {self._size()}"]

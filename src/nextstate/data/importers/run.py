@@ -1,5 +1,6 @@
 """What every reader produces, and the pairing of calls with results that most of them need."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -55,14 +56,13 @@ class Run:
     """Calls that were made at once share a batch."""
     waiting: list[Step] = field(default_factory=list)
 
-    def call(self, name: Any, arguments: Any, call_id: Any = None) -> Step:
+    def call(self, name: Any, arguments: Any, call_id: Any = None) -> None:
         if isinstance(arguments, str):
             arguments = json_or(arguments or "{}", arguments)
         action = {"name": name, "arguments": {} if arguments is None else arguments}
         step = Step(action, call_id=_id(call_id), batch=self.batch)
         self.steps.append(step)
         self.waiting.append(step)
-        return step
 
     def find(self, call_id: Any = None, name: Any = None) -> Step | None:
         """The call that a result answers. Ids repeat, so the latest batch goes first, in order."""
@@ -82,11 +82,11 @@ class Run:
             self.skipped[NO_CALL] += 1
             return None
         self.waiting = [other for other in self.waiting if other is not step]
-        step.is_error = is_error if isinstance(is_error, bool) else None
-        if _is_mcp_result(content):
-            step.is_error = step.is_error or content.get("isError", step.is_error)
+        if is_mcp_result(content):
+            is_error = is_error is True or content.get("isError", is_error)
             step.structured = content.get("structuredContent")
             content = content["content"]
+        step.is_error = is_error if isinstance(is_error, bool) else None
         step.observation = text_of(content)
         return step
 
@@ -96,8 +96,10 @@ class Run:
         if isinstance(task, str | int):
             self.group = f"task-{task}" if str(task).isdigit() else str(task)
         for key in ("model", "reward", "trial", "session_id"):
-            if isinstance(record.get(key), str | int | float):
-                self.meta[key] = record[key]
+            value = record.get(key)
+            # Tables write NaN, which is not JSON, for a missing number.
+            if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+                self.meta[key] = value
 
 
 def mapping(value: Any) -> dict[str, Any]:
@@ -138,7 +140,7 @@ def _part(part: Any) -> str | None:
     return None
 
 
-def _is_mcp_result(content: Any) -> bool:
+def is_mcp_result(content: Any) -> bool:
     envelope = {"content", "isError", "structuredContent", "_meta", "meta"}
     parts = mapping(content).get("content")
     return (

@@ -31,7 +31,7 @@ class Spool:
     def unique(self, name: str) -> str:
         """The name, with a number after it if it has been given out before."""
         count = "INSERT INTO name VALUES (?, 1) ON CONFLICT DO UPDATE SET uses = uses + 1"
-        [(uses,)] = self._db.execute(f"{count} RETURNING uses", (name,))
+        [(uses,)] = self._db.execute(f"{count} RETURNING uses", (json.dumps(name),))
         return name if uses == 1 else f"{name}-{uses}"
 
     def close(self) -> None:

@@ -8,22 +8,30 @@ from typing import Any
 from nextstate.core.jsonio import json_or
 from nextstate.data.importers.run import Run, first, listed, mapping
 
-_THOUGHT = re.compile(r"<think>.*?</think>", re.S)
+# A JSON string may hold any tag, and of two closing tags in a row the first is a result's text.
+_JSON = r'\s*+\{(?:[^"<]++|"(?:[^"\\\n]++|\\.)*+"(?=\s*+[:,\]}]))*+(?=</tool_call>)'
+_RESULT = re.compile(
+    r"<tool_response>\n?(?P<result>.*?)\n?"
+    r"(?:</tool_response>(?!(?:(?!<tool_response>).)*?</tool_response>)|\Z)",
+    re.S,
+)
 _TAG = re.compile(
-    r"<tool_call>(?P<call>.*?)(?:</tool_call>|\Z)"
+    r"(?P<thought><think>.*?</think>)"
+    rf"|<tool_call>(?P<call>{_JSON}|.*?)(?:</tool_call>|\Z)"
     r"|(?P<function><function=.*?(?:</function>|\Z))"
-    r"|<tool_response>\n?(?P<result>.*?)\n?(?:</tool_response>|\Z)",
+    rf"|{_RESULT.pattern}",
     re.S,
 )
 _FUNCTION = re.compile(r"<function=([^>]+)>")
 _PARAMETER = re.compile(r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>", re.S)
-_RESULT = re.compile(r"<tool_response>\n?(.*?)\n?(?:</tool_response>|\Z)", re.S)
 _EXECUTED = re.compile(r"EXECUTION RESULT of \[[^\]]*\]:\n?")
 
 
 def read_calls(run: Run, text: str) -> None:
     """Add the calls in an assistant's text, and the results that some rollouts put there too."""
-    for tag in _TAG.finditer(_THOUGHT.sub("", text)):
+    for tag in _TAG.finditer(text):
+        if tag["thought"]:
+            continue
         if tag["result"] is not None:
             run.answer(tag["result"])
             continue

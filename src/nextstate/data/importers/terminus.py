@@ -20,7 +20,12 @@ def is_reply(text: str) -> bool:
     return bool(_LABEL.match(text)) or text.startswith((*_PREFACE, _REFUSAL))
 
 
-def screen(text: str) -> str:
+def is_plan(said: str) -> bool:
+    """Whether the agent answered in Terminus's JSON, in which a tag is only text to be typed."""
+    return _without_thought(said).startswith("{") and bool(_keys_in(said))
+
+
+def _screen(text: str) -> str:
     """A screen without the harness's words, or the blank rows around it."""
     if is_reply(text) and (label := _LABEL.search(text)):
         text = text[label.end() :].partition(_CONFIRMATION)[0]
@@ -30,7 +35,7 @@ def screen(text: str) -> str:
 def read_prompt(run: Run, prompt: str) -> None:
     if "Task Description:\n" in prompt and (label := _LABEL.search(prompt)):
         run.context["task"] = prompt[: label.start()].partition("Task Description:\n")[2].strip()
-        run.context["initial_observation"] = screen(prompt[label.start() :])
+        run.context["initial_observation"] = _screen(prompt[label.start() :])
 
 
 def read_reply(run: Run, said: str, reply: str) -> None:
@@ -39,7 +44,7 @@ def read_reply(run: Run, said: str, reply: str) -> None:
     if reply.startswith(_REFUSAL) or not keys:
         run.skipped[_NOTHING_TYPED] += 1
     else:
-        run.steps.append(Step(keys, screen(reply), batch=run.batch))
+        run.steps.append(Step(keys, _screen(reply), batch=run.batch))
 
 
 def merge_keystrokes(run: Run) -> None:
@@ -63,7 +68,7 @@ def _merged(run: Run, batch: list[Step]) -> list[Step]:
         if step.observation is None:
             continue
         if keys:
-            steps.append(Step(keys, screen(step.observation), step.is_error))
+            steps.append(Step(keys, _screen(step.observation), step.is_error))
         else:
             run.skipped[_NOTHING_TYPED] += 1
         keys = []
@@ -84,8 +89,12 @@ def _keys(command: dict[str, Any]) -> dict[str, Any]:
     return {"keystrokes": command.get("keystrokes", ""), **timed}
 
 
+def _without_thought(said: str) -> str:
+    return (said if said.lstrip().startswith("{") else said.split("</think>", 1)[-1]).lstrip()
+
+
 def _keys_in(said: str) -> list[dict[str, Any]]:
-    said = said.rpartition("</think>")[2]
+    said = _without_thought(said)
     for value in objects(said):
         if "commands" in value:
             waits: list[Any] = [] if value.get("task_complete") else [{}]
