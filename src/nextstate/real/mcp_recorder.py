@@ -8,7 +8,7 @@ from typing import Any
 from nextstate.core.env import make_turn
 from nextstate.core.errors import InputError
 from nextstate.core.files import atomic_write, exclusive, open_binary
-from nextstate.core.jsonio import dumps, encode_line, json_or, numbered_lines
+from nextstate.core.jsonio import dumps, encode_line, json_or, numbered_lines, too_deep
 from nextstate.core.trajectory import Context, Trajectory, Turn, check_saveable
 from nextstate.real import mcp_wire as wire
 
@@ -50,7 +50,7 @@ class Recorder:
 
     def _note(self, request: dict[str, Any], reply: dict[str, Any]) -> None:
         result = reply.get("result") or {}
-        info = result.get("_meta", {}).get("io.modelcontextprotocol/serverInfo")
+        info = (result.get("_meta") or {}).get("io.modelcontextprotocol/serverInfo")
         self._name = (info or result.get("serverInfo") or {}).get("name") or self._name
         match request["method"]:
             case "initialize" | "server/discover":
@@ -73,7 +73,10 @@ class Recorder:
         else:
             return
         action = {"name": params["name"], "arguments": params.get("arguments") or {}}
-        self._turns.append(make_turn(action, observation))
+        turn = make_turn(action, observation)
+        if too_deep({"turns": [turn.to_dict()]}):  # no reader would open the file
+            raise ValueError
+        self._turns.append(turn)
         self.save()
 
     def save(self, end_reason: str | None = None) -> None:

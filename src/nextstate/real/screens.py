@@ -4,6 +4,7 @@ import ast
 import asyncio
 import inspect
 import shutil
+import textwrap
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
@@ -32,8 +33,9 @@ def parse_calls(
 
     A call may be written behind any of `modules`, and importing those does nothing.
     """
+    code = textwrap.dedent(code.lstrip("\ufeff").replace("\r\n", "\n"))
     try:
-        statements = ast.parse(inspect.cleandoc("\n" + code.lstrip("\ufeff"))).body
+        statements = ast.parse(code).body
     except SyntaxError as error:
         raise ActionError(f"SyntaxError: {error.msg}") from None
     except (ValueError, RecursionError, MemoryError):

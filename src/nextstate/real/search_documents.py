@@ -39,6 +39,8 @@ def read_document(path: Path) -> Document:
     title = ""
     if path.suffix.lower() in (".html", ".htm"):
         page = _Page()
+        # Python's parser raises at these two, where a browser sees a comment and a bad character.
+        text = re.sub(r"&#\d{100,};?", "\ufffd", text.replace("<![", "<! ["))
         page.feed(text + "<p>")  # a last tag ends the last block
         blocks, title = page.main or page.blocks, " ".join(page.title.split())
     else:
