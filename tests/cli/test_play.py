@@ -30,7 +30,7 @@ def test_json_in_and_out(server, flags, tmp_path):
 
 @pytest.mark.parametrize(
     ("second", "status", "message"),
-    [("{oops", 2, "<stdin>:2: not valid JSON"), ("7", 2, "<stdin>:2: A web"), ('"b"', 1, "500")],
+    [("{oops", 2, "<stdin>:2: not valid JSON"), ("7", 2, "<stdin>:2: In web"), ('"b"', 1, "500")],
 )
 def test_a_failure_keeps_what_came_before(server, flags, tmp_path, second, status, message):
     server.says("ok", Fail(500))

@@ -9,6 +9,7 @@ import pytest
 from nextstate import read_trajectories
 from tests.support.helpers import need_program, run_cli
 from tests.support.scripted import Fail, Say
+from tests.support.serving import hear_ctrl_c
 
 
 @pytest.fixture(autouse=True)
@@ -30,12 +31,14 @@ def test_a_list_of_actions(tmp_path):
 def test_a_killed_run_resumes(tmp_path, kill):
     arguments = ["record", "terminal", "--out", "t.jsonl", "--episodes", "12", "--max-turns", "4"]
     unfinished = tmp_path / "t.jsonl.unfinished"
-    with subprocess.Popen([sys.executable, "-m", "nextstate", *arguments], cwd=tmp_path) as process:
+    command = [sys.executable, "-m", "nextstate", *arguments]
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=hear_ctrl_c) as process:
         while len(list(unfinished.glob("*.jsonl"))) < 2:
             assert process.poll() is None
             time.sleep(0.005)
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(kill)
+    assert process.returncode == (130 if kill == signal.SIGINT else -kill)
     alive = psutil.wait_procs(children, timeout=5)[1]
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
     assert not (tmp_path / "t.jsonl").exists()

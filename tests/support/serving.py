@@ -1,4 +1,5 @@
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -6,6 +7,11 @@ from contextlib import closing, contextmanager
 
 from nextstate.serve.app import create_app, listen, server_for
 from nextstate.serve.episodes import Episodes
+
+
+def hear_ctrl_c():
+    """A `preexec_fn`. The children of a background job inherit SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @contextmanager
@@ -27,6 +33,7 @@ def serving(*worlds, access=None, **options):
 def serve_process(*arguments, **options):
     """`nextstate serve` on a free port. Yields the process and its URL."""
     command = [sys.executable, "-m", "nextstate", "serve", "--port", "0", *map(str, arguments)]
+    options = {"preexec_fn": hear_ctrl_c, **options}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             said = ""

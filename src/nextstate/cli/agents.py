@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nextstate.cli.agentworld import Json
-from nextstate.cli.options import ModelFlags, ModelOnly, Out, model_flags
+from nextstate.cli.options import Json, ModelFlags, ModelOnly, Out, Parallel, Real, model_flags
 from nextstate.cli.progress import progress
 from nextstate.cli.tables import print_json, print_table
 from nextstate.core.errors import NextstateError
@@ -17,11 +16,12 @@ Tasks = Annotated[
     str, typer.Option(help="terminal, tools, traps, fiction, manual, or module:function.")
 ]
 Split = Annotated[str, typer.Option(help="train, validation, test, or unseen: the held-out kinds.")]
-Kinds = Annotated[list[str] | None, typer.Option("--kind", help="Only this kind, or `copy*`.")]
+Kinds = Annotated[
+    list[str] | None, typer.Option("--kind", help="Only this kind, or `copy*`. Repeatable.")
+]
 Count = Annotated[int, typer.Option(min=1, help="How many tasks.")]
 Samples = Annotated[int, typer.Option(min=1, help="Attempts at each task.")]
 Mix = Annotated[Path | None, typer.Option(help="A file of faults and instructions to draw from.")]
-Parallel = Annotated[int, typer.Option(min=1, help="Episodes at once.")]
 TaskSeed = Annotated[int, typer.Option(min=0, help="Decides the tasks, faults and sampling.")]
 
 
@@ -36,9 +36,11 @@ def synth(
     samples: Samples = 1,
     mix: Mix = None,
     model_only: ModelOnly = False,
-    min_reward: Annotated[float, typer.Option(min=0, max=1, help="From the check.")] = 1.0,
+    min_reward: Annotated[
+        float, typer.Option(min=0, max=1, help="The reward that an episode needs to be kept.")
+    ] = 1.0,
     min_confidence: Annotated[
-        float, typer.Option(min=0, max=1, help="Of each observation that a model gave.")
+        float, typer.Option(min=0, max=1, help="What each of a model's observations needs.")
     ] = 0.5,
     seed: TaskSeed = 0,
     parallel: Parallel = 16,
@@ -78,7 +80,7 @@ def agent(
     split: Split = "test",
     kinds: Kinds = None,
     samples: Samples = 1,
-    real: Annotated[bool, typer.Option("--real", help="Play in the real environment.")] = False,
+    real: Real = False,
     mix: Mix = None,
     model_only: ModelOnly = False,
     look_ahead: Annotated[

@@ -1,16 +1,17 @@
 """`nextstate eval infer`, `judge`, `score` and `rows`, with the published script's flags."""
 
 import os
-import sys
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextstate.cli.progress import progress
+from nextstate.cli.options import Json, Out
+from nextstate.cli.progress import progress, say
 from nextstate.cli.tables import print_json, print_table
-from nextstate.core.errors import InputError
+from nextstate.core.errors import InputError, ModelError
 from nextstate.core.figures import figure
 
 if TYPE_CHECKING:
@@ -18,29 +19,44 @@ if TYPE_CHECKING:
     from nextstate.models.base import Model
     from nextstate.models.config import ModelConfig
 
-OutputDir = Annotated[Path, typer.Option("--output-dir", "--out", help="Where the results go.")]
-MaxTokens = Annotated[int | None, typer.Option(help="[default: 32768 from a server]")]
-Temperature = Annotated[float, typer.Option(help="Sampling temperature.")]
-Concurrency = Annotated[int, typer.Option(help="Requests at once.")]
-Timeout = Annotated[float, typer.Option(help="Seconds to wait for a reply.")]
-Retries = Annotated[int, typer.Option(help="Further tries after a failed request.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
-_KEY_HELP = "Better set NEXTSTATE_API_KEY: other users can read a command line."
+OutputDir = Annotated[
+    Path, typer.Option("--output-dir", "--out", "-o", help="The folder for the results.")
+]
+_URL = "An OpenAI-compatible server. Repeatable."
+_KEY = "Better set NEXTSTATE_API_KEY: other users can read a command line."
+_TUNING = {
+    "max-tokens": "The longest reply, reasoning included. [default: 32768 from a server]",
+    "temperature": "Sampling temperature.",
+    "concurrency": "Requests to a server at once.",
+    "timeout": "Seconds to wait for a reply.",
+    "retries": "Further tries after a failed request.",
+}
+
+
+def _tuning(flag: str, role: str | None = None) -> Any:
+    """A judge's flag also takes the name that it has in every other command."""
+    names = [f"--{flag}"] if role is None else [f"--{flag}", f"--{role}-{flag}"]
+    return typer.Option(*names, help=_TUNING[flag])
 
 
 def infer(
     data_dir: Annotated[
         str, typer.Option(help="A folder of *_test.jsonl, or a hub data set's id.")
     ],
-    model_name: Annotated[str | None, typer.Option("--model-name", "--model")] = None,
-    model_base_url: Annotated[str | None, typer.Option("--model-base-url", "--base-url")] = None,
-    model_api_key: Annotated[str | None, typer.Option(help=_KEY_HELP)] = None,
+    model_name: Annotated[
+        str | None,
+        typer.Option("--model-name", "--model", help="The name on its server, or a local model."),
+    ] = None,
+    model_base_url: Annotated[
+        list[str] | None, typer.Option("--model-base-url", "--base-url", help=_URL)
+    ] = None,
+    model_api_key: Annotated[str | None, typer.Option(help=_KEY)] = None,
     output_dir: OutputDir = Path("results"),
-    max_tokens: MaxTokens = None,
-    temperature: Temperature = 0.6,
-    concurrency: Concurrency = 64,
-    timeout: Timeout = 600,
-    retries: Retries = 3,
+    max_tokens: Annotated[int | None, _tuning("max-tokens")] = None,
+    temperature: Annotated[float, _tuning("temperature")] = 0.6,
+    concurrency: Annotated[int, _tuning("concurrency")] = 64,
+    timeout: Annotated[float, _tuning("timeout")] = 600,
+    retries: Annotated[int, _tuning("retries")] = 3,
 ) -> None:
     """Have a world model predict AgentWorldBench's rows, into predictions.jsonl. Resumes."""
     from nextstate.eval import benchmark, rows
@@ -49,10 +65,8 @@ def infer(
     reach = {"concurrency": concurrency, "timeout": timeout, "retries": retries}
     sampling = {"max_tokens": max_tokens, "temperature": temperature}
     model, config = _connect(model_name, model_base_url, model_api_key, sampling | reach)
-    try:
+    with closing(model):
         outcome = benchmark.infer(files, output_dir, model, config, partial(progress, "Predicting"))
-    finally:
-        model.close()
     print(outcome.path)
     _conclude(outcome)
 
@@ -62,18 +76,18 @@ def judge(
     judge_model: Annotated[
         str, typer.Option(help="The judge's name on its server, or a local model.")
     ],
-    judge_base_url: Annotated[str | None, typer.Option()] = None,
-    judge_api_key: Annotated[str | None, typer.Option(help=_KEY_HELP)] = None,
+    judge_base_url: Annotated[list[str] | None, typer.Option(help=_URL)] = None,
+    judge_api_key: Annotated[str | None, typer.Option(help=_KEY)] = None,
     output_dir: OutputDir = Path("results"),
-    max_tokens: MaxTokens = None,
-    temperature: Temperature = 0.6,
+    max_tokens: Annotated[int | None, _tuning("max-tokens", "judge")] = None,
+    temperature: Annotated[float, _tuning("temperature", "judge")] = 0.6,
     max_retries: Annotated[int, typer.Option(min=1, help="Tries for a usable verdict.")] = 3,
     rubrics: Annotated[
         Path | None, typer.Option(help="A folder of <domain>/judge_system_prompt.txt.")
     ] = None,
-    concurrency: Concurrency = 64,
-    timeout: Timeout = 600,
-    retries: Retries = 3,
+    concurrency: Annotated[int, _tuning("concurrency", "judge")] = 64,
+    timeout: Annotated[float, _tuning("timeout", "judge")] = 600,
+    retries: Annotated[int, _tuning("retries", "judge")] = 3,
 ) -> None:
     """Have a judge score predictions on five dimensions, into judged.jsonl. Resumes."""
     from nextstate.eval import benchmark
@@ -86,12 +100,10 @@ def judge(
     sampling = {"max_tokens": max_tokens, "temperature": temperature}
     model, config = _connect(judge_model, judge_base_url, key, sampling | reach)
     bar = partial(progress, "Judging")
-    try:
+    with closing(model):
         outcome = benchmark.judge_predictions(
             predictions, output_dir, model, config, Rubrics(rubrics), max_retries, bar
         )
-    finally:
-        model.close()
     score(outcome.path)
     _conclude(outcome)
 
@@ -129,9 +141,9 @@ def score(
 
 def rows(
     data: Annotated[Path, typer.Argument(help="A trajectory file.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for <domain>_test.jsonl.")],
+    out: Out,
 ) -> None:
-    """Write trajectories as AgentWorldBench rows, five turns of each."""
+    """Write trajectories as AgentWorldBench rows, five turns of each, into <domain>_test.jsonl."""
     from nextstate.eval.rows import write_rows
 
     for path, count in write_rows(data, out).items():
@@ -139,15 +151,15 @@ def rows(
 
 
 def _connect(
-    name: str | None, base_url: str | None, key: str | None, settings: dict[str, Any]
+    name: str | None, urls: list[str] | None, key: str | None, settings: dict[str, Any]
 ) -> "tuple[Model, ModelConfig]":
     from nextstate.core.validation import validate
     from nextstate.models.config import ModelConfig
     from nextstate.models.connect import connect
 
-    if base_url is not None and settings["max_tokens"] is None:
+    if urls and settings["max_tokens"] is None:
         settings["max_tokens"] = 32_768
-    given = {"name": name, "base_url": base_url, "guided": False, **settings}
+    given = {"name": name, "base_url": urls or None, "guided": False, **settings}
     config = validate(ModelConfig, given, "The model's settings")
     return connect(config, api_key=key), config
 
@@ -155,15 +167,12 @@ def _connect(
 def _conclude(outcome: "Outcome") -> None:
     tokens = ", ".join(f"{count:,} {kind}" for kind, count in outcome.tokens.items())
     failed = outcome.unusable + len(outcome.outages)
-    print(
+    say(
         f"{outcome.rows:,} rows: {outcome.resumed:,} from before, {failed:,} failed. "
-        f"Tokens: {tokens or 'not reported'}.",
-        file=sys.stderr,
+        f"Tokens: {tokens or 'not reported'}."
     )
     if outcome.outages:
-        print(
-            f"error: {len(outcome.outages):,} rows got no answer; run the same command to try "
-            f"them again. {outcome.outages[0]}",
-            file=sys.stderr,
+        raise ModelError(
+            f"{len(outcome.outages):,} rows got no answer; run the same command to try "
+            f"them again. {outcome.outages[0]}"
         )
-        raise typer.Exit(1)

@@ -1,17 +1,19 @@
 """`nextstate curate`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from nextstate.cli.options import Json, Out, TrajectoryFiles, Workers
+from nextstate.cli.progress import say
+from nextstate.cli.tables import print_json
 from nextstate.core.errors import InputError
 
 
 def curate(
-    files: Annotated[list[Path], typer.Argument(help="Trajectory files, plain or .gz.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the pools.")],
+    files: TrajectoryFiles,
+    out: Out,
     shares: Annotated[
         str, typer.Option(help="Each pool's share of the groups. A pool not named gets none.")
     ] = "cpt=70,sft=10,rl=10,test=10",
@@ -23,19 +25,16 @@ def curate(
     include_simulated: Annotated[
         bool, typer.Option("--include-simulated", help="Keep trajectories that are not all real.")
     ] = False,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes. By default one a core, up to 8.")
-    ] = None,
+    workers: Workers = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+        str | None, typer.Option(help="Run on the Dask cluster at this address.")
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace files that are not an earlier run's pools.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    json: Json = False,
 ) -> None:
     """Filter and deduplicate trajectories, and split them into cpt, sft, rl and test pools."""
-    from nextstate.core.jsonio import dumps
     from nextstate.core.validation import located
     from nextstate.data import curation
     from nextstate.data.pools import parse_shares
@@ -50,14 +49,17 @@ def curate(
         settings = Settings(parse_shares(shares), seed, similarity, include_simulated)
     with dask_cluster(scheduler) if scheduler else process_pool(workers) as pool:
         report = curation.curate(files, out, settings, pool, force)
-    print(dumps(report, indent=2) if as_json else _table(report, out))
+    if json:
+        print_json(report)
+    else:
+        print(_table(report, out))
     empty = [
         name
         for name, count in report["pools"].items()
         if settings.shares[name] and not count["trajectories"]
     ]
     if empty:
-        print(f"warning: no group fell to {', '.join(empty)}.", file=sys.stderr)
+        say(f"warning: no group fell to {', '.join(empty)}.")
 
 
 def _table(report: dict[str, Any], out: Path) -> str:

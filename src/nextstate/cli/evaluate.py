@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nextstate.cli import agents, agentworld
-from nextstate.cli.agentworld import Json
-from nextstate.cli.options import ModelFlags, ModelOnly, Out, model_flags
+from nextstate.cli.options import Json, ModelFlags, ModelOnly, Out, Real, model_flags
 from nextstate.cli.progress import progress
 from nextstate.cli.tables import print_json, print_table
 from nextstate.core.errors import InputError
@@ -23,10 +22,12 @@ app = typer.Typer(no_args_is_help=True, help="Measure how faithful a simulator i
 
 Data = Annotated[Path, typer.Argument(help="A file of real trajectories.")]
 Worlds = Annotated[
-    list[str] | None, typer.Option("--world", help="The world to test; one for each domain.")
+    list[str] | None,
+    typer.Option("--world", help="The world to test; one for each domain. Repeatable."),
 ]
 Examples = Annotated[
-    list[Path] | None, typer.Option("--examples", help="With no world: trajectories to draw on.")
+    list[Path] | None,
+    typer.Option("--examples", help="With no world: trajectories to draw on. Repeatable."),
 ]
 
 
@@ -40,10 +41,11 @@ def run(
     examples: Examples = None,
     model_only: ModelOnly = False,
     trained_on: Annotated[
-        list[Path] | None, typer.Option(help="The model's training data, for the nearest baseline.")
+        list[Path] | None,
+        typer.Option(help="The model's training data, for a baseline. Repeatable."),
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Random turns of each domain.")] = None,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="Decides the turns and the sampling.")] = 0,
     json: Json = False,
     model: ModelFlags,
 ) -> None:
@@ -85,7 +87,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
 @app.command()
 def compare(
     first: Annotated[Path, typer.Argument(help="A folder from `eval run`, or a judged.jsonl.")],
-    second: Path,
+    second: Annotated[Path, typer.Argument(help="Another of the same kind.")],
     json: Json = False,
 ) -> None:
     """Compare two runs turn by turn, with a 95% interval on each difference."""
@@ -112,9 +114,7 @@ def drift(
     world: Worlds = None,
     examples: Examples = None,
     model_only: ModelOnly = False,
-    real: Annotated[
-        bool, typer.Option("--real", help="Take the actions again in the real environment.")
-    ] = False,
+    real: Real = False,
     source: Annotated[str | None, typer.Option(help="For --real, as in `record`.")] = None,
     check: Annotated[
         str | None,

@@ -1,14 +1,13 @@
 """`nextstate fiction`."""
 
-import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nextstate.cli.options import ModelFlags, model_flags
-from nextstate.cli.progress import progress
+from nextstate.cli.options import Json, ModelFlags, model_flags
+from nextstate.cli.progress import progress, say
 from nextstate.cli.tables import print_json, print_table
 from nextstate.core.errors import InputError
 
@@ -51,8 +50,7 @@ def fiction(
         raise InputError("The flags that tune a model need --model or --base-url.")
     plain, folder, seeds = get_theme(theme), new_folder(out), range(seed, seed + (count or 1))
     if plain.name not in THEMES and not model:
-        note = f"The theme is not one of {', '.join(THEMES)}, so it gets the general tables."
-        print(note, file=sys.stderr)
+        say(f"The theme is not one of {', '.join(THEMES)}, so it gets the general tables.")
     pages = questions = 0
     with ExitStack() as stack:
         config = validate(ModelConfig, model, "The model's settings")
@@ -73,16 +71,17 @@ def fiction(
 def score(
     folder: Annotated[Path, typer.Argument(help="A folder that `fiction` wrote.")],
     answers: Annotated[Path, typer.Argument(help='Lines of {"id": ..., "answer": ...}.')],
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    json: Json = False,
 ) -> None:
     """Give the item F1 and row F1 of a file of answers. A missing answer scores 0."""
     from nextstate.agents.fiction.grading import grade
 
     report = grade(folder, answers)
     if json:
-        return print_json(report)
+        print_json(report)
+        return
     rows = [
         [kind, row["questions"], row["answered"], f"{row['item_f1']:.3f}", f"{row['row_f1']:.3f}"]
         for kind, row in report.items()
     ]
-    return print_table([["kind", "questions", "answered", "item F1", "row F1"], *rows])
+    print_table([["kind", "questions", "answered", "item F1", "row F1"], *rows])

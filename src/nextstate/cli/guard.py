@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.options import Json, ModelFlags, model_flags
 from nextstate.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,10 +52,10 @@ def guard(
         str | None, typer.Option(help="Text or JSON that the output must hold.")
     ] = None,
     expect_change: Annotated[
-        list[str] | None, typer.Option(help="A path that must change; no other may. Repeat it.")
+        list[str] | None, typer.Option(help="A path that must change; no other may. Repeatable.")
     ] = None,
     deadline: Annotated[float, typer.Option(help="Seconds until it gives up.")] = 5.0,
-    json: Annotated[bool, typer.Option("--json", help="Write the verdict as JSON.")] = False,
+    json: Json = False,
     hook: Annotated[
         bool, typer.Option("--hook", help="Answer a Claude Code PreToolUse event on stdin.")
     ] = False,

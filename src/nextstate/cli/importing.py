@@ -1,10 +1,11 @@
 """`nextstate import`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from nextstate.cli.progress import say
 
 
 def import_traces(
@@ -13,12 +14,12 @@ def import_traces(
         Path, typer.Option("--out", "-o", help="The trajectory file to write: .jsonl or .jsonl.gz.")
     ],
     domain: Annotated[
-        str | None, typer.Option(help="By default, told from each run's calls.")
+        str | None, typer.Option(help="The runs' domain. [default: told from their calls]")
     ] = None,
     mask: Annotated[bool, typer.Option(help="Mask keys and tokens.")] = True,
 ) -> None:
     """Turn the logs and traces of other tools into a trajectory file."""
     from nextstate.data.importers.driver import import_paths
 
-    summary = import_paths(paths, out, domain, mask, lambda line: print(line, file=sys.stderr))
+    summary = import_paths(paths, out, domain, mask, say)
     print(summary.describe(out))

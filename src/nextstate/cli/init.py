@@ -1,12 +1,13 @@
 """`nextstate init`."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from nextstate.cli.options import Headers
+from nextstate.cli.progress import say
 from nextstate.core.errors import InputError
 
 
@@ -18,14 +19,12 @@ def init(
     server: Annotated[
         str | None, typer.Option(help="An MCP server to ask for its tools: a command line or URL.")
     ] = None,
-    header: Annotated[
-        list[str] | None, typer.Option(help="'Name: value', for a server at a URL. Repeatable.")
-    ] = None,
+    header: Headers = None,
     out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")] = Path(
         "world.yaml"
     ),
     domain: Annotated[
-        str | None, typer.Option(help="By default that of the trajectories, or mcp.")
+        str | None, typer.Option(help="The world's domain. [default: the trajectories', or mcp]")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
@@ -52,4 +51,4 @@ def init(
             raise InputError("The server lists no tools, so there is nothing to simulate.")
     write_world(scaffold(sources, out, domain, served), out)
     print(out)
-    print(f"Try it: nextstate play {shlex.quote(str(out))}", file=sys.stderr)
+    say(f"Try it: nextstate play {shlex.quote(str(out))}")

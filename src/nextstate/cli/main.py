@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+from functools import cached_property
 from typing import Annotated, Any
 
 import typer
@@ -26,18 +27,22 @@ from nextstate.cli import (
     serve,
     stats,
 )
+from nextstate.cli.progress import LogLines, say
 from nextstate.core.errors import InputError, NextstateError
+
+_INTERRUPTED = 128 + signal.SIGINT
 
 
 class _Training(TyperGroup):
     """Its flags are made from pydantic models, so they are loaded only when it is used."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return self._loaded().list_commands(ctx)
+        return self._loaded.list_commands(ctx)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        return self._loaded().get_command(ctx, cmd_name)
+        return self._loaded.get_command(ctx, cmd_name)
 
+    @cached_property
     def _loaded(self) -> TyperGroup:
         from nextstate.cli import train
 
@@ -89,19 +94,50 @@ def _root(
     """Simulate the terminals, tools and screens that agents act in, with a language model."""
 
 
+def run(command: TyperGroup, arguments: list[str]) -> int:
+    """Run a command line, and give its exit status. Every failure is said as `error: ...`."""
+    try:
+        status = command.main(arguments, "nextstate", standalone_mode=False)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except typer.TyperException as error:
+        say(_misuse(error))
+        return error.exit_code
+    except typer.Abort as error:  # Typer's name for an EOFError
+        say(f"error: An input ended early: {error.__cause__}")
+        return 1
+    except (NextstateError, OSError) as error:
+        say(f"error: {error}")
+        return 2 if isinstance(error, InputError) else 1
+    return status or 0
+
+
+def _misuse(error: typer.TyperException) -> str:
+    message = error.format_message()
+    if message.startswith("Usage:"):  # a group with no command gives its help
+        return message
+    path = context.command_path if (context := getattr(error, "ctx", None)) else "nextstate"
+    stop = "" if message.endswith((".", "?")) else "."
+    return f"error: {message}{stop} See '{path} --help'."
+
+
 def main() -> None:
-    log = logging.getLogger("nextstate")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    for log in map(logging.getLogger, ("nextstate", "uvicorn")):
+        log.addHandler(LogLines())
+        log.setLevel(logging.INFO)
+        log.propagate = False
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="nextstate")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except (NextstateError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        status = run(typer.main.get_group(app), sys.argv[1:])
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    # Python now waits for its threads, where another Ctrl-C would print a traceback.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    sys.exit(status)

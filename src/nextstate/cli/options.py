@@ -22,6 +22,17 @@ Out = Annotated[Path, typer.Option("--out", "-o", help="The folder for the resul
 ModelOnly = Annotated[
     bool, typer.Option("--model-only", help="No exact state, recordings or handlers.")
 ]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Real = Annotated[bool, typer.Option("--real", help="Act in the real environment.")]
+Parallel = Annotated[int, typer.Option(min=1, help="Episodes at once.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Processes. [default: one a core, up to 8]")
+]
+Headers = Annotated[
+    list[str] | None,
+    typer.Option("--header", help="'Name: value', for a server at a URL. Repeatable."),
+]
+TrajectoryFiles = Annotated[list[Path], typer.Argument(help="Trajectory files, plain or .gz.")]
 
 ModelFlags: TypeAlias = dict[str, Any]
 """The flags that were given, under the keys of a world file's `model` block."""
@@ -30,7 +41,7 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "model": (str, "A hub id, folder or .gguf file to run here, or a server's name for a model."),
     "base_url": (
         list[str],
-        "An OpenAI-compatible server; repeat it for several. The key is NEXTSTATE_API_KEY.",
+        "An OpenAI-compatible server, whose key is NEXTSTATE_API_KEY. Repeatable.",
     ),
     "temperature": (float, "Sampling temperature."),
     "top_p": (float, "Nucleus sampling."),
@@ -40,12 +51,12 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "context_length": (int, "Tokens that the model can read."),
     "guided": (bool, "Prefill and constrain replies, as small models need."),
     "confidence": (str, "Say how sure the model is, from its `tokens` or from `samples`."),
-    "backend": (str, "What runs a local model: auto, llama.cpp or transformers."),
+    "backend": (str, "What runs a local model: auto, llama.cpp or transformers. [default: auto]"),
     "timeout": (float, "Seconds to wait for a reply. [default: 600]"),
     "retries": (int, "Further tries after a failed request. [default: 3]"),
     "concurrency": (int, "Requests to a server at once. [default: 64]"),
     "slots": (int, "Requests that embedded llama.cpp runs at once. [default: 4]"),
-    "drafts": (bool, "N-gram drafts in embedded llama.cpp. [default: on]"),
+    "drafts": (bool, "N-gram drafts in embedded llama.cpp. [default: drafts]"),
 }
 
 
@@ -62,7 +73,8 @@ def model_flags(command: Callable[..., None]) -> Callable[..., None]:
         for key, (kind, text) in _FLAGS.items():
             flag = _parameter(role, key).replace("_", "-")
             names = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
-            option = typer.Option(names, help=text, show_default=False)
+            whose = "" if role == "model" else f"For the {role}. "
+            option = typer.Option(names, help=whose + text)
             parameters.append(
                 inspect.Parameter(
                     _parameter(role, key),

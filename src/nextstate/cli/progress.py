@@ -1,7 +1,23 @@
-"""The progress bar, the same in every command."""
+"""All that a command says on stderr: lines, the log and the progress bar."""
 
+import logging
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+
+def say(line: str) -> None:
+    # Looked up each time: while a bar is drawn, it is a stream that prints above the bar.
+    print(line, file=sys.stderr, flush=True)
+
+
+class LogLines(logging.Handler):
+    """Says each record, after `warning:` or `error:` if it is one."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        with suppress(OSError):  # a closed stderr must not fail the work that is logged
+            say(level + self.format(record))
 
 
 @contextmanager
@@ -18,6 +34,8 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[], None]]:
         bars.TimeElapsedColumn(),
         bars.TimeRemainingColumn(),
     ]
-    with bars.Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+    with bars.Progress(
+        *columns, console=console, disable=not console.is_terminal, redirect_stdout=False
+    ) as bar:
         task = bar.add_task(label, total=total)
         yield lambda: bar.advance(task)

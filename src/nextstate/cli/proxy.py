@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from nextstate.cli.options import Headers
+
 
 def proxy(
     server: Annotated[
@@ -12,9 +14,7 @@ def proxy(
         typer.Argument(help="A URL, a quoted command line, or a command and its words after --."),
     ],
     out: Annotated[Path, typer.Option("--out", "-o", help="The trajectory file to add to.")],
-    header: Annotated[
-        list[str] | None, typer.Option(help="'Name: value', for a server at a URL. Repeatable.")
-    ] = None,
+    header: Headers = None,
     group: Annotated[str | None, typer.Option(help="The task that the agent is doing.")] = None,
 ) -> None:
     """Stand in for an MCP server on stdio, and record the tool calls that pass through."""

@@ -1,15 +1,15 @@
 """`nextstate record`."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextstate.cli.options import ModelFlags, model_flags
+from nextstate.cli.options import ModelFlags, Parallel, model_flags
 from nextstate.cli.progress import progress
-from nextstate.core.errors import InputError
+from nextstate.core.errors import InputError, RealEnvError
 
 if TYPE_CHECKING:
     from nextstate.agents import Policy
@@ -24,12 +24,15 @@ def record(
         str | None,
         typer.Option(help="What to open: a folder, server, URL, program or device. See the docs."),
     ] = None,
-    episodes: Annotated[int | None, typer.Option(min=1, help="[default: 10; of a list, 1]")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(min=1, help="How many. [default: 10, or 1 with --actions]")
+    ] = None,
     max_turns: Annotated[
-        int | None, typer.Option(min=1, help="[default: 20; of a list, all]")
+        int | None,
+        typer.Option(min=1, help="End after this many actions. [default: 20, or all --actions]"),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The first episode's; the rest count on.")] = 0,
-    parallel: Annotated[int, typer.Option(min=1, help="Episodes at once.")] = 2,
+    parallel: Parallel = 2,
     actions: Annotated[
         Path | None, typer.Option(help="Take these actions, one a line as JSON.")
     ] = None,
@@ -60,7 +63,7 @@ def record(
     broken = f" ({counts['broken']} broken by the environment)" if counts["broken"] else ""
     print(f"{out}: {counts['episodes']:,} episodes{broken}, {counts['turns']:,} turns")
     if counts["broken"] == counts["episodes"]:
-        raise typer.Exit(1)
+        raise RealEnvError(f"Every episode broke. The cause is each one's meta.error in {out}.")
 
 
 def _policy(
@@ -69,7 +72,7 @@ def _policy(
     """A policy for each seed, and the settings that decide what it does."""
     from nextstate.agents import ActionList, Explorer
     from nextstate.core.jsonio import read_jsonl
-    from nextstate.core.validation import located, validate
+    from nextstate.core.validation import located
     from nextstate.domains.registry import get_domain
 
     if actions is not None:
@@ -87,12 +90,10 @@ def _policy(
             raise InputError("--task and the --policy-... flags need --policy-model.")
         return Explorer, {"policy": "explorer"}
 
-    from nextstate.agents.llm import LlmPolicy
+    from nextstate.agents import LlmPolicy, open_model
     from nextstate.models.config import ModelConfig
-    from nextstate.models.connect import connect
 
-    config = validate(ModelConfig, flags, "The policy's settings")
-    model = connect(config)
-    cleanup.callback(model.close)
+    model = cleanup.enter_context(closing(open_model(**flags)))
+    config = ModelConfig(**flags)
     settings = {"policy": config.name or "model", "task": task, "sampling": config.sampling()}
     return lambda seed: LlmPolicy(model, task, seed), settings

@@ -1,7 +1,6 @@
 """`nextstate serve`."""
 
 import gc
-import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,7 @@ from typing import Annotated
 import typer
 
 from nextstate.cli.options import ModelFlags, RecordCalls, ReplayCalls, model_flags
+from nextstate.cli.progress import say
 
 
 @model_flags
@@ -18,18 +18,22 @@ def serve(
         typer.Argument(help="World files or built-in names. [default: the seven built in]"),
     ] = None,
     *,
-    host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8765,
+    host: Annotated[
+        str, typer.Option(help="Where to listen. Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")
+    ] = 8765,
     token: Annotated[
         str | None, typer.Option(envvar="NEXTSTATE_TOKEN", help="What clients must send.")
     ] = None,
     allow_host: Annotated[
-        list[str] | None, typer.Option(help="A name that this server is reached by.")
+        list[str] | None, typer.Option(help="A name that this server is reached by. Repeatable.")
     ] = None,
     data: Annotated[
         Path | None, typer.Option(help="Keep episodes in this folder, across restarts.")
     ] = None,
-    max_episodes: Annotated[int, typer.Option(min=1, help="Open at once.")] = 10_000,
+    max_episodes: Annotated[int, typer.Option(min=1, help="Episodes open at once.")] = 10_000,
     idle: Annotated[
         float, typer.Option(min=0, help="Delete an episode after these idle seconds; 0: never.")
     ] = 3600,
@@ -54,7 +58,7 @@ def serve(
         server = server_for(create_app(episodes, access))
         listener = stack.enter_context(listen(host, port))
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"Serving {', '.join(episodes.worlds)} at {url}", file=sys.stderr, flush=True)
+        say(f"Serving {', '.join(episodes.worlds)} at {url}")
         # Open episodes are millions of objects and no garbage, so collect it less often.
         gc.freeze()
         gc.set_threshold(20_000)

@@ -1,26 +1,22 @@
 """`nextstate stats`."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+from nextstate.cli.options import Json, TrajectoryFiles, Workers
+from nextstate.cli.tables import print_json
 
 
-def stats(
-    files: Annotated[list[Path], typer.Argument(help="Trajectory files, plain or .gz.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes. By default one a core, up to 8.")
-    ] = None,
-) -> None:
+def stats(files: TrajectoryFiles, json: Json = False, workers: Workers = None) -> None:
     """Count trajectories and turns, by domain and by loss category."""
-    from nextstate.core.jsonio import dumps
     from nextstate.data.stats import summarise
     from nextstate.data.workers import process_pool
 
     with process_pool(workers) as pool:
         summary = summarise(files, pool)
-    print(dumps(summary, indent=2) if as_json else _table(summary))
+    if json:
+        print_json(summary)
+    else:
+        print(_table(summary))
 
 
 def _table(summary: dict[str, Any]) -> str:
