@@ -103,3 +103,11 @@ def test_the_example_learns(capsys):
     first, *_, last, learned = capsys.readouterr().out.splitlines()
     assert int(first.split()[-3]) < 10 and last.endswith("solved 20 of 20")
     assert learned == "learned: mkdir backup; cp report.txt backup/"
+
+
+def test_an_episode_can_have_data_of_its_own(load):
+    env = WorldEnv(load("mcp"), data={"stock": 1})
+    env.reset(options={"data": {"stock": 2}})
+    assert env.episode.data == {"stock": 2}
+    env.reset()
+    assert env.episode.data == {"stock": 1}

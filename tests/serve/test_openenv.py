@@ -115,3 +115,12 @@ def test_a_socket_holds_one_episode_until_it_closes(load):
         other.socket.close()
         with opened(url) as third:
             assert any("observation" in third("reset") for _ in range(1000))
+
+
+def test_a_model_that_is_set_up_wrongly_gives_no_observation(load, tmp_path):
+    (file := tmp_path / "m.gguf").write_bytes(b"GGUF")
+    world = load("terminal", model=file, base_url=None, backend="transformers")
+    with serving(world) as url, opened(url) as send:
+        send("reset")
+        reply = send("step", tool_name="bash", arguments={"command": "zork"})
+    assert reply["code"] == "VALIDATION_ERROR" and "only llama.cpp" in reply["message"]

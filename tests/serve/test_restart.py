@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import random
 import signal
@@ -5,13 +6,15 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import httpx2
 import pytest
 
 import nextstate
+from nextstate.serve.app import create_app
 from nextstate.serve.episodes import Episodes
+from nextstate.serve.schemas import Start
 from tests.support.api import bash, client_of, fork, output, problem, start
 from tests.support.helpers import call
 from tests.support.serving import serve_process, serving
@@ -121,3 +124,45 @@ def test_schemathesis_finds_no_server_error(tmp_path, load):
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
         assert result.returncode == 0, result.stdout + result.stderr
         assert httpx2.get(f"{url}/v1/episodes/{id}").json()["turns"]
+
+
+def test_a_fork_has_its_own_keys_after_a_restart_too(tmp_path, load):
+    def send(client, episode, word, key):
+        body = {**bash(f"echo {word}"), "idempotency_key": key}
+        return client.post(f"{episode}/step", json=body).json().get("observation")
+
+    with client_of(load("swe"), folder=tmp_path) as client:
+        send(client, parent := start(client), "parent", "a")
+        send(client, branch := fork(client, parent), "before", "b")
+    (scratch := tmp_path / ".x.episode.jsonl.0a1b2c3d.part").touch()
+    with client_of(load("swe"), folder=tmp_path) as client:
+        assert send(client, branch, "before", "b") == "before\n"
+        assert send(client, branch, "after", "a") == "after\n"
+        assert len(client.get(branch).json()["turns"]) == 3 and not scratch.exists()
+
+
+def test_a_log_that_cannot_be_deleted_does_not_stop_expiry(tmp_path, load):
+    with closing(Episodes([load("swe")], tmp_path, idle=60)) as episodes:
+        stuck, other = episodes.create(Start(), "stuck"), episodes.create(Start(), "other")
+        (tmp_path / "stuck.episode.jsonl").unlink()
+        (tmp_path / "stuck.episode.jsonl").mkdir()
+        stuck.used = other.used = stuck.used - 100
+        episodes.expire()
+        assert len(episodes) == 0 and not (tmp_path / "other.episode.jsonl").exists()
+
+
+def test_a_step_that_outlasts_the_server_is_refused_and_not_taken(load, server):
+    arrived, release = threading.Event(), threading.Event()
+    server.says(lambda _: arrived.set() or (release.wait(30) and "late"))
+
+    async def stop_during_a_step(episodes):
+        hosted, transport = episodes.create(Start()), httpx2.ASGITransport(create_app(episodes))
+        async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            sent = client.post(f"/v1/episodes/{hosted.id}/step", json=bash("zork"))
+            request = asyncio.create_task(sent)
+            await asyncio.to_thread(arrived.wait, 30)
+            request.cancel()  # as uvicorn does
+            return problem(await request), hosted.turns
+
+    assert asyncio.run(stop_during_a_step(Episodes([load("swe")]))) == ((503, "stopping"), 0)
+    release.set()

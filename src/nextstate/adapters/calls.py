@@ -23,26 +23,31 @@ def refusal(env: Env, action: Action) -> Observation | None:
     try:
         toolview.domain_of(env).parse(copy_action(action))
     except InputError as error:
-        return _refused(error)
+        return refused(error)
     return None
 
 
-async def answer(env: Env, name: str, arguments: Any) -> Observation:
-    """Call a tool. A wrong name or argument gives an error observation in every domain."""
+async def answer(
+    env: Env, name: str, arguments: Any, take: toolview.TakeStep | None = None
+) -> Observation:
+    """Call a tool. A wrong name or argument gives an error observation in every domain.
+
+    `take` takes the action, in place of `env.astep`.
+    """
     has_acted = False
 
     async def step(action: Action) -> Observation:
         nonlocal has_acted
         has_acted = True
-        return refusal(env, action) or await env.astep(action)
+        return refusal(env, action) or await (take or env.astep)(action)
 
     try:
         return await toolview.call_tool(env, name, arguments, step=step)
     except InputError as error:
         if has_acted:  # the world or its model is set up wrongly
             raise
-        return _refused(error)
+        return refused(error)
 
 
-def _refused(error: InputError) -> Observation:
+def refused(error: InputError) -> Observation:
     return Observation(str(error), True, "validation", confidence=1.0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from nextstate.core.errors import InputError, brief, suggest
 
-EPISODE_KEYS = ("instruction", "faults", "initial_state", "files", "task", "max_turns")
+EPISODE_KEYS = ("instruction", "faults", "initial_state", "files", "data", "task", "max_turns")
 
 
 def episode_options(given: Any, where: str, known: Sequence[str] = EPISODE_KEYS) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from fastapi.responses import FileResponse
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import nextstate
 from nextstate.core.errors import InputError, NextstateError, brief
@@ -38,7 +39,8 @@ def create_app(episodes: Episodes, access: Access | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         sweeper = asyncio.create_task(_sweep(episodes))
-        yield
+        with suppress(asyncio.CancelledError):  # a second Ctrl-C skips the orderly stop
+            yield
         sweeper.cancel()
 
     # FastAPI's own documentation pages load scripts from outside.
@@ -62,6 +64,7 @@ def create_app(episodes: Episodes, access: Access | None = None) -> FastAPI:
         Exception,
     ):
         app.add_exception_handler(kind, _on_error)
+    app.add_middleware(_Stoppable)
     app.add_middleware(Gate, access=access or Access())
     _, bodies = models_json_schema(
         [(body, "validation") for body in api.BODIES], ref_template="#/components/schemas/{model}"
@@ -86,6 +89,7 @@ def listen(host: str, port: int) -> socket.socket:
 def server_for(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
+        log_config=None,
         log_level="warning",
         access_log=False,
         proxy_headers=False,
@@ -95,6 +99,28 @@ def server_for(app: FastAPI) -> uvicorn.Server:
         timeout_graceful_shutdown=3,
     )
     return uvicorn.Server(config)
+
+
+class _Stoppable:
+    """A server that stops cancels the requests that are left, which uvicorn takes for crashes."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_replied = False
+
+        async def noted(message: Message) -> None:
+            nonlocal has_replied
+            has_replied = True
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noted)
+        except asyncio.CancelledError:
+            if scope["type"] == "http" and not has_replied:
+                reply = json_response(shape("stopping", "The server is stopping."), 503)
+                await reply(scope, receive, send)
 
 
 async def _sweep(episodes: Episodes) -> None:

@@ -11,11 +11,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nextstate.core.errors import InputError, NextstateError, brief, suggest
-from nextstate.serve.errors import ConflictError, FullError, NotFoundError
+from nextstate.serve.errors import ConflictError, FullError, NotFoundError, StorageError
 from nextstate.serve.hosted import Hosted, begin
 from nextstate.serve.log import Log
 from nextstate.serve.schemas import Fork, Start
 from nextstate.sim.world import World
+
+logger = logging.getLogger(__name__)
 
 _ID = re.compile(r"[\w.-]{1,100}", re.ASCII)
 _SUFFIX = ".episode.jsonl"
@@ -98,7 +100,10 @@ class Episodes:
 
     def expire(self) -> None:
         for hosted in [*filter(self._is_idle, self._open.values())]:
-            self._drop(hosted)
+            try:
+                self._drop(hosted)
+            except StorageError as error:  # the others must still expire, now and later
+                logger.warning("An expired episode's log stays: %s", error)
 
     def close(self) -> None:
         if self._lock is not None:
@@ -140,11 +145,13 @@ class Episodes:
             lock.acquire(timeout=0)
         except Timeout:
             raise InputError(f"Another server is using {folder}.") from None
+        for scratch in folder.glob(f".*{_SUFFIX}.*.part"):  # from a server that was killed
+            scratch.unlink()
         for path in sorted(folder.glob(f"*{_SUFFIX}")):
             id = path.name.removesuffix(_SUFFIX)
             try:
                 log = Log.open(path)
                 self._open[id] = Hosted(id, self.world(log.start.world), log, None)
             except NextstateError as error:
-                logging.getLogger("nextstate").warning("Leaving %s alone: %s", path, error)
+                logger.warning("Leaving %s alone: %s", path, error)
         return lock

@@ -15,6 +15,8 @@ from nextstate.sim.episode import Episode, redo, state_of
 from nextstate.sim.state import OnDraft
 from nextstate.sim.world import World, spec_of
 
+_BLANK = tapes.Tape()
+
 
 def begin(world: World, start: Start) -> Episode:
     return world.episode(**start.model_dump(exclude={"world"}, exclude_none=True))
@@ -55,8 +57,7 @@ class Hosted:
         if self._episode is None:
             async with self._lock:
                 if self._episode is None:
-                    steps = (entry for entry in self.log.entries() if entry.turn is not None)
-                    self._keys = {entry.key: n for n, entry in enumerate(steps) if entry.key}
+                    self._keys = self._logged_keys()
                     self._episode, _ = await self._replay(None)
 
     async def step(
@@ -92,10 +93,9 @@ class Hosted:
                 self._check_turn(fork.turns, 0)
                 episode, entries = await self._replay(fork.turns)
             branch = episode.fork(**fork.overrides())
-            log = self.log.copy(path, entries)
-        if fork.overrides():
-            log.add(Entry(steer=Steer(**fork.overrides())))
-        return Hosted(id, self.world, log, branch)
+            log = self.log.copy(None, entries)
+        log.add(Entry(steer=Steer(**fork.overrides())))
+        return Hosted(id, self.world, log.copy(path), branch)
 
     async def around(self, turn: int) -> tuple[Episode, Episode]:
         """The episode just before a turn, counted from 1, and just after it."""
@@ -118,6 +118,18 @@ class Hosted:
             count += 1
         return episode, count
 
+    def _logged_keys(self) -> dict[str, int]:
+        """The turn of each idempotency key. Those from before a fork were another episode's."""
+        keys: dict[str, int] = {}
+        turns = 0
+        for entry in self.log.entries():
+            if entry.steer is not None:
+                keys.clear()
+            elif entry.key is not None:
+                keys[entry.key] = turns
+            turns += entry.turn is not None
+        return keys
+
     def _again(self, key: str, action: Action) -> Observation:
         turn = state_of(self.episode).turns[self._keys[key]]
         if spec_of(self.world).domain.parse(action) != turn.action:
@@ -136,6 +148,3 @@ class Hosted:
     def _check_turn(self, turn: int, lowest: int) -> None:
         if not lowest <= turn <= self.turns:
             raise InputError(f"There is no turn {turn}: the episode has {self.turns}.")
-
-
-_BLANK = tapes.Tape()

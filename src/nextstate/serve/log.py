@@ -24,7 +24,7 @@ class Header(Record):
 
 
 class Entry(Record):
-    """A step, or a change of the instruction or the faults."""
+    """A step, or a fork with any change of the instruction or the faults."""
 
     turn: Turn | None = None
     tape: Tape | None = None

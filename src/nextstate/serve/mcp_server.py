@@ -8,6 +8,7 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 import nextstate
+from nextstate.adapters.calls import refused
 from nextstate.agents.toolview import TakeStep, call_tool, tools_of
 from nextstate.core.env import Observation
 from nextstate.core.errors import InputError, NextstateError
@@ -41,9 +42,9 @@ def mcp_server(world: World, episode: Episode, step: TakeStep) -> Server[Any]:
                 episode, call.name, call.arguments or {}, step=checked_step
             )
         except InputError as error:  # the agent's own mistake, which it can mend
-            observation = Observation(str(error), True, "validation", confidence=1.0)
+            observation = refused(error)
         listed = _listed([t for t in tools if t["name"] == call.name], context.protocol_version)
-        return tool_result(observation, listed[0].get("outputSchema") if listed else None)
+        return _tool_result(observation, listed[0].get("outputSchema") if listed else None)
 
     async def keep_every_field(ctx: Context, call_next: CallNext) -> HandlerResult:
         """The SDK drops a tool's fields that the protocol's version does not name."""
@@ -64,7 +65,7 @@ def mcp_server(world: World, episode: Episode, step: TakeStep) -> Server[Any]:
     return server
 
 
-def tool_result(observation: Observation, schema: dict[str, Any] | None) -> types.CallToolResult:
+def _tool_result(observation: Observation, schema: dict[str, Any] | None) -> types.CallToolResult:
     """An observation as a tool's result. It satisfies the output schema, or else is an error."""
     text, is_error = _clean(observation.text), bool(observation.is_error)
     value = json_or(_clean(dumps(observation.structured)))

@@ -9,7 +9,8 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from nextstate.agents.toolview import call_tool, tools_of
+from nextstate.adapters.calls import answer
+from nextstate.agents.toolview import tools_of
 from nextstate.core.env import Observation
 from nextstate.core.errors import EpisodeEndedError, InputError, NextstateError, brief, suggest
 from nextstate.core.jsonio import encode_line, parse_json
@@ -168,10 +169,7 @@ class _Session:
 
     async def _call(self, call: _CallTool) -> Json:
         episode = (await self._playing()).episode
-        try:
-            seen = await call_tool(episode, call.tool_name, call.arguments, step=self._step)
-        except InputError as error:  # the agent's own mistake, which must not end its rollout
-            seen = Observation(str(error), True, "validation", confidence=1.0)
+        seen = await answer(episode, call.tool_name, call.arguments, self._step)
         result = {
             "content": [{"type": "text", "text": seen.text}],
             "structured_content": seen.structured,

@@ -5,7 +5,7 @@ import { element, option, span } from "./dom.js";
 export const textBox = (placeholder = "") =>
   element("textarea", { rows: 1, placeholder, spellcheck: false, autocapitalize: "off" });
 
-export function parseJson(text, what) {
+function parseJson(text, what) {
   try {
     return JSON.parse(text);
   } catch {
