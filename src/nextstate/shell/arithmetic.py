@@ -12,6 +12,7 @@ _TOKEN = re.compile(
     r"[ \t\n]*(\w+(?:#\w+)?|\+\+|--|\*\*|<<=?|>>=?|&&|\|\||[-+*/%&|^<>=!]=?|[~?:,()\[\]]|[^ \t\n])",
     re.ASCII,
 )
+_NUMBER = re.compile(r"([1-9][0-9]?#|0[xX]|0?)([0-9a-zA-Z]{1,1000})")
 _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %", "**"]
 _PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS) for symbol in row.split()}
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
@@ -52,14 +53,13 @@ def _wrapped(value: int) -> int:
 
 
 def _number(token: str) -> int:
-    base, _, digits = token.rpartition("#")
-    radix = int(base) if base.isdigit() else 16 if token[:2] in ("0x", "0X") else 10
-    try:
-        if "_" in token or (base and not base.isdigit()):
-            raise ValueError
-        return _wrapped(int(digits, 8 if radix == 10 and token[0] == "0" else radix))
-    except ValueError:
-        raise UnsupportedError from None
+    if not (found := _NUMBER.fullmatch(token)):
+        raise UnsupportedError
+    prefix, digits = found[1], found[2]
+    radix = int(prefix[:-1]) if "#" in prefix else {"": 10, "0": 8}.get(prefix, 16)
+    if not 2 <= radix <= 36 or any(int(digit, 36) >= radix for digit in digits):
+        raise UnsupportedError
+    return _wrapped(int(digits, radix))
 
 
 class _Evaluator:

@@ -1,19 +1,19 @@
 """The commands that read or change the shell itself."""
 
 import errno
-import getopt
 import posixpath
 import re
 from collections.abc import Callable
 
 from nextstate.shell import conditions, expansion, programs
 from nextstate.shell.context import Break, Continue, Exit, Return, Shell
-from nextstate.shell.filesystem import SOMEWHERE, File, Folder, Unsure, unseen_folder
+from nextstate.shell.filesystem import SOMEWHERE, File, Folder, Unsure, may_be_folder, unseen_folder
+from nextstate.shell.options import parse_options
 from nextstate.shell.scanner import NAME
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.streams import Pipe
 from nextstate.shell.syntax import Text
-from nextstate.shell.text import lines
+from nextstate.shell.text import lines, lines_with_ends
 
 Builtin = Callable[[Shell, list[str]], int]
 BUILTINS: dict[str, Builtin] = {
@@ -35,14 +35,6 @@ def _builtin(*names: str) -> Callable[[Builtin], Builtin]:
     return register
 
 
-def _flags(argv: list[str], letters: str) -> tuple[dict[str, str], list[str]]:
-    try:
-        pairs, operands = getopt.getopt(argv[1:], letters)
-    except getopt.GetoptError:
-        raise UnsupportedError from None
-    return {flag[1]: value for flag, value in pairs}, operands
-
-
 def _number(argv: list[str], default: int) -> int:
     if len(argv) > 2 or (argv[1:] and not re.fullmatch(r"-?[0-9]{1,9}", argv[1])):
         raise UnsupportedError
@@ -56,7 +48,8 @@ def _unsupported(shell: Shell, argv: list[str]) -> int:
 
 @_builtin("cd")
 def _cd(shell: Shell, argv: list[str]) -> int:
-    flags, operands = _flags(argv, "LP")
+    flags = parse_options(argv[1:], "LP")
+    operands = flags.operands
     if len(operands) > 1:
         return shell.error("cd: too many arguments")
     target = operands[0] if operands else None
@@ -79,10 +72,10 @@ def _enter(shell: Shell, command: str, place: str, physical: bool = False) -> in
         raise UnsupportedError
     try:
         entry = fs.entry(path)
-        unopened = isinstance(entry, File) and entry.data is None and not entry.exact
-        if fs.hindsight and (unopened or isinstance(entry, Unsure)):
+        unopened = may_be_folder(entry) or isinstance(entry, Unsure)
+        if fs.hindsight and unopened:
             fs.learn(fs.realpath(path), unseen_folder())
-        elif unopened or isinstance(entry, Unsure):
+        elif unopened:
             fs.learn(fs.realpath(path), Unsure())
             fs.listdir(path)
         if ".." in place:
@@ -103,7 +96,8 @@ def _enter(shell: Shell, command: str, place: str, physical: bool = False) -> in
 def _pwd(shell: Shell, argv: list[str]) -> int:
     if shell.fs.cwd.startswith(SOMEWHERE):
         raise UnsupportedError
-    shell.out((shell.fs.realpath(".") if "P" in _flags(argv, "LP")[0] else shell.fs.cwd) + "\n")
+    physical = "P" in parse_options(argv[1:], "LP")
+    shell.out((shell.fs.realpath(".") if physical else shell.fs.cwd) + "\n")
     return 0
 
 
@@ -147,7 +141,8 @@ def _shift(shell: Shell, argv: list[str]) -> int:
 
 @_builtin("unset")
 def _unset(shell: Shell, argv: list[str]) -> int:
-    flags, names = _flags(argv, "fv")
+    flags = parse_options(argv[1:], "fv")
+    names = flags.operands
     for name in names:
         if element := re.fullmatch(rf"({NAME.pattern})\[([^@*$]+)\]", name):
             items = shell.variables.items(element[1])
@@ -181,8 +176,9 @@ def _set(shell: Shell, argv: list[str]) -> int:
 
 @_builtin("shopt")
 def _shopt(shell: Shell, argv: list[str]) -> int:
-    flags, names = _flags(argv, "su")
-    if len(flags) != 1 or not names or not _SHOPTS.issuperset(names):
+    flags = parse_options(argv[1:], "su")
+    names = flags.operands
+    if ("s" in flags) == ("u" in flags) or not names or not _SHOPTS.issuperset(names):
         raise UnsupportedError
     (shell.options.update if "s" in flags else shell.options.difference_update)(names)
     return 0
@@ -268,21 +264,25 @@ def _printf(shell: Shell, argv: list[str]) -> int:
 
 @_builtin("mapfile", "readarray")
 def _mapfile(shell: Shell, argv: list[str]) -> int:
-    flags, names = _flags(argv, "t")
+    flags = parse_options(argv[1:], "t")
+    names = flags.operands
+    if not all(map(NAME.fullmatch, names)):
+        raise UnsupportedError
     text = shell.streams[0].read()
-    items = lines(text) if "t" in flags else re.findall(r"[^\n]*\n|[^\n]+", text)
+    items = lines(text) if "t" in flags else lines_with_ends(text)
     shell.variables.set(names[0] if names else "MAPFILE", dict(enumerate(items)))
     return 0
 
 
 @_builtin("read")
 def _read(shell: Shell, argv: list[str]) -> int:
-    flags, names = _flags(argv, "ra:d:p:s")
-    if not all(map(NAME.fullmatch, [*names, flags.get("a", "x")])):
+    flags = parse_options(argv[1:], "ra:d:p:s")
+    names = flags.operands
+    if not all(map(NAME.fullmatch, [*names, flags.value("a", "x")])):
         raise UnsupportedError
-    end = flags.get("d", "\n")[:1] or "\0"
+    end = flags.value("d", "\n")[:1] or "\0"
     if shell.streams[0].is_tty:
-        shell.streams[2].write(flags.get("p", ""))
+        shell.streams[2].write(flags.value("p", ""))
     line = shell.streams[0].read(end)
     status, line = int(not line.endswith(end)), line.removesuffix(end)
     if "r" not in flags and "\\" in line:
@@ -290,7 +290,7 @@ def _read(shell: Shell, argv: list[str]) -> int:
             raise UnsupportedError
         line = line.replace("\\", "")
     if "a" in flags:
-        shell.variables.set(flags["a"], dict(enumerate(_fields(shell, line, 0))))
+        shell.variables.set(flags.value("a", ""), dict(enumerate(_fields(shell, line, 0))))
     elif not names:
         shell.variables.set("REPLY", line)
     else:

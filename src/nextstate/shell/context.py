@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from nextstate.shell.filesystem import FileSystem
-from nextstate.shell.limits import MAX_DEPTH, Budget
+from nextstate.shell.limits import MAX_CALLS, Budget, TooDeepError
 from nextstate.shell.oracle import Oracle
-from nextstate.shell.signals import LimitError, UnsupportedError
+from nextstate.shell.signals import UnsupportedError
 from nextstate.shell.streams import Stream
 from nextstate.shell.syntax import Block, Command
 from nextstate.shell.variables import Variables
@@ -95,8 +95,8 @@ class Shell:
 
     @contextmanager
     def deeper(self) -> Iterator[None]:
-        if self.depth >= MAX_DEPTH:
-            raise LimitError(f"the limit of {MAX_DEPTH} nested calls")
+        if self.depth >= MAX_CALLS:
+            raise TooDeepError
         self.depth += 1
         try:
             yield
@@ -105,10 +105,8 @@ class Shell:
 
     def subshell(self, work: Callable[["Shell"], int], streams: Mapping[int, Stream] = {}) -> int:
         """Run in a copy of this shell: only files and output outlast it."""
-        child = copy.copy(self)
-        child.variables, child.streams = self.variables.copy(), {**self.streams, **streams}
-        child.functions, child.options = dict(self.functions), set(self.options)
-        child.folders, child.aliases = list(self.folders), set(self.aliases)
+        child = self._copy()
+        child.streams.update(streams)
         cwd, umask = self.fs.cwd, self.fs.umask
         try:
             with child.deeper():
@@ -133,3 +131,24 @@ class Shell:
                 stream.rewind(mark)
 
         return undo
+
+    def full_checkpoint(self) -> Callable[[], None]:
+        """As `checkpoint`, for the shell's state too. A variable that was set is left unknown."""
+        undo_files, umask, before = self.checkpoint(), self.fs.umask, self._copy()
+
+        def undo() -> None:
+            undo_files()
+            for name, variable in self.variables.table.items():
+                if variable != before.variables.table.get(name) and name != "PWD":
+                    before.variables.mark(name, unknown=True)
+            self.fs.umask = umask
+            vars(self).update(vars(before))
+
+        return undo
+
+    def _copy(self) -> "Shell":
+        other = copy.copy(self)
+        other.variables, other.streams = self.variables.copy(), dict(self.streams)
+        other.functions, other.options = dict(self.functions), set(self.options)
+        other.folders, other.aliases = list(self.folders), set(self.aliases)
+        return other

@@ -61,11 +61,7 @@ def exported_for_now(shell: Shell, assignments: list[Assignment]) -> Iterator[No
             shell.variables.mark(assignment.name, exported=True)
         yield
     finally:
-        for name, old in before.items():
-            if old is None:
-                table.pop(name, None)
-            else:
-                table[name] = old
+        shell.variables.restore(before)
 
 
 def declare(shell: Shell, words: list[str | Assignment]) -> int:

@@ -91,7 +91,7 @@ def only_reads(argv: Sequence[str]) -> bool:
             return not words or words[0] in _GIT_READERS
         case "find":
             starts = [n + 1 for n, word in enumerate(words) if word.startswith(("-exec", "-ok"))]
-            runs = (only_reads(words[start:] or ["true"]) for start in starts)
+            runs = (only_reads(words[a:b] or ["true"]) for a, b in pairwise([*starts, len(words)]))
             return all(runs) and not {"-delete", "-fprint", "-fprintf", "-fls"} & set(words)
         case "xargs":
             inner = next((n for n, word in enumerate(words) if re.match(r"[a-z/]", word)), None)

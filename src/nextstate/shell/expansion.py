@@ -12,7 +12,8 @@ from nextstate.shell import syntax as ast
 from nextstate.shell.braces import expand_braces
 from nextstate.shell.context import Abort, Shell
 from nextstate.shell.filesystem import SOMEWHERE, File
-from nextstate.shell.limits import OutOfTimeError, check_size
+from nextstate.shell.limits import check_size
+from nextstate.shell.regexes import capped
 from nextstate.shell.scanner import NAME
 from nextstate.shell.signals import UnsupportedError
 from nextstate.shell.streams import Pipe
@@ -332,9 +333,7 @@ def _replace(shell: Shell, part: Parameter, value: str, glob: str) -> str:
         check_size(size := size + len(new))
         return "" if value and part.operator == "//" and not found[0] else new
 
-    try:
+    with capped():
         return regex.compile(anchored.replace("{}", source.pattern), source.flags).sub(
             replacement, value, int(part.operator != "//"), timeout=shell.budget.seconds_left
         )
-    except TimeoutError:
-        raise OutOfTimeError from None

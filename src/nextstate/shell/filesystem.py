@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from nextstate.shell.limits import MAX_WRITTEN, check_size
+from nextstate.shell.limits import check_size, check_written
 from nextstate.shell.signals import FileError, LimitError, Need, UnknownError, UnsupportedError
 
 EPOCH = 1_767_603_600.0
@@ -69,6 +69,11 @@ Entry: TypeAlias = Node | Unsure | None
 
 def unseen_folder() -> Folder:
     return Folder(complete=False, exact=False)
+
+
+def may_be_folder(node: Entry) -> bool:
+    """Whether it was seen only in a listing, where a folder can pass for a file."""
+    return isinstance(node, File) and node.data is None and not node.exact
 
 
 class FileSystem:
@@ -210,8 +215,7 @@ class FileSystem:
     def charge(self, size: int) -> None:
         """Count bytes that are written against the episode's limit."""
         self.written += size
-        if self.written > MAX_WRITTEN:
-            raise LimitError("the limit of 256 MiB written in one episode")
+        check_written(self.written)
 
     def mkdir(self, path: str, mode: int | None = None) -> None:
         if self.occupant(path.rstrip("/") or path, follow=False) is not None:
@@ -277,8 +281,8 @@ class FileSystem:
         links = 0
         while pending:
             name, above = pending.pop(), trail[-1]
-            if isinstance(above, File) and above.data is None and not above.exact:
-                above = Unsure(True)  # seen only in a listing, where a folder can pass for a file
+            if may_be_folder(above):
+                above = Unsure(True)
             if not isinstance(above, Folder | Unsure):
                 raise FileError(errno.ENOENT if above is None else errno.ENOTDIR)
             if len(name) > 255:

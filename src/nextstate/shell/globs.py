@@ -6,7 +6,8 @@ import re
 import regex
 
 from nextstate.shell.filesystem import FileSystem, Folder
-from nextstate.shell.limits import Budget, OutOfTimeError
+from nextstate.shell.limits import Budget
+from nextstate.shell.regexes import matches_whole
 from nextstate.shell.signals import FileError
 
 _PIECE = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]|\*+|.", re.DOTALL)
@@ -50,11 +51,7 @@ def _translate(piece: str) -> str:
 
 def matches(pattern: str, text: str, budget: Budget, ignore_case: bool = False) -> bool:
     """fnmatch(3) with no flags: a wildcard also matches `/` and a leading dot."""
-    try:
-        found = compile_glob(pattern, ignore_case).fullmatch(text, timeout=budget.seconds_left)
-    except TimeoutError:
-        raise OutOfTimeError from None
-    return found is not None
+    return matches_whole(compile_glob(pattern, ignore_case), text, budget)
 
 
 def expand(pattern: str, fs: FileSystem, budget: Budget, dotglob: bool = False) -> list[str]:

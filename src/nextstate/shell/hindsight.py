@@ -41,7 +41,19 @@ def observe(
         may_differ = shown is None or (not before.strict and _ARBITRARY.search(line))
         if may_differ or result.output.split() == output.split() or _CUT.search(output):
             return result.machine
-        before = replace(before, root=machine.unseen(before.cwd).root, memory={})  # we were wrong
+        before = _without_files(before)  # we were wrong
+    try:
+        return _follow(before, line, shown, failed, tty)
+    except RecursionError:
+        return replace(_without_files(before), status=-1)
+
+
+def _without_files(known: Machine) -> Machine:
+    return replace(known, root=machine.unseen(known.cwd).root, memory={})
+
+
+def _follow(before: Machine, line: str, shown: str | None, failed: bool, tty: bool) -> Machine:
+    output = shown or ""
     screen = Screen(tty)
     shell = machine.start(replace(before, strict=True), screen, {}, MAX_SECONDS)
     shell.fs.hindsight = not failed
@@ -49,7 +61,7 @@ def observe(
         shell.streams[0] = Keyboard("", closed=False)
     try:
         block = parse(line)
-    except (UnsupportedError, ast.ParseError, RecursionError):
+    except (UnsupportedError, ast.ParseError):
         _forget(shell, fallback.roughly(line), failed)
         block = []
     skipped = [pipeline for chain in block for pipeline in _replay(shell, chain, output, failed)]
@@ -73,7 +85,7 @@ def _replay(shell: Shell, chain: ast.Chain, output: str, failed: bool) -> list[a
         known = known and not (skipped and (failed or operator == "||" or _is_silent(skipped[-1])))
         if known and operator and (shell.status == 0) != (operator == "&&"):
             continue
-        undo, variables = shell.checkpoint(), shell.variables.copy()
+        undo = shell.full_checkpoint()
         is_cd = _argv(pipeline)[:1] == ["cd"]
         shell.fs.hindsight = "cd:" not in output if is_cd else not failed
         try:
@@ -82,7 +94,7 @@ def _replay(shell: Shell, chain: ast.Chain, output: str, failed: bool) -> list[a
             shell.status = Interpreter().pipeline(shell, pipeline)
         except (*_OURS, InteractiveError):
             undo()
-            shell.variables, shell.status = variables, 0
+            shell.status = 0
             if not (is_cd and "cd:" in output):
                 _forget(shell, pipeline, failed)
             skipped.append(pipeline)
@@ -142,13 +154,12 @@ def _learn_listing(fs: FileSystem, words: list[str], output: str, tty: bool) -> 
     folder = old if isinstance(old, Folder) else unseen_folder()
     entries = dict(folder.entries)
     names = discovery.names_in(output) if tty or "l" in flags else lines(output)
-    for name in names:
-        if name.rstrip("/") not in (".", "..") and entries.get(name.rstrip("/")) in (
-            None,
-            Unsure(),
-        ):
-            kind = unseen_folder() if name.endswith("/") else File(None, exact=False)
-            entries[name.rstrip("/")] = kind if "l" in flags else Unsure(True)
+    for shown in names:
+        name = shown.rstrip("/")
+        is_name = name not in ("", ".", "..") and "/" not in name
+        if is_name and entries.get(name) in (None, Unsure()):
+            kind = unseen_folder() if shown.endswith("/") else File(None, exact=False)
+            entries[name] = kind if "l" in flags else Unsure(True)
     complete = folder.complete or bool(flags & set("aA"))
     fs.learn(fs.realpath(path), replace(folder, entries=entries, complete=complete))
 

@@ -137,8 +137,11 @@ class Interpreter:
 
     def _rounds(self, shell: Shell, loop: ast.While | ast.For | ast.CountingFor) -> Iterator[None]:
         if isinstance(loop, ast.While):
-            while self._succeeds(shell, loop.condition) != loop.until:
-                yield
+            try:
+                while self._succeeds(shell, loop.condition) != loop.until:
+                    yield
+            except (Break, Continue):
+                raise UnsupportedError from None  # it was in the condition, not in the body
         elif isinstance(loop, ast.For):
             for value in [value for word in loop.words for value in expansion.fields(shell, word)]:
                 shell.variables.set(loop.name, value)
@@ -176,6 +179,8 @@ class Interpreter:
             return _redirected(shell, command.redirects, run)
         finally:
             shell.fs.descriptors, shell.own_input = open_files, None
+
+    # A subclass can step in at each word and each assignment.
 
     def _fields(self, shell: Shell, word: ast.Word) -> list[str]:
         return expansion.fields(shell, word)

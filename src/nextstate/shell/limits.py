@@ -11,7 +11,7 @@ MAX_VALUE = 16 * 2**20
 """Of one file, pipe or variable."""
 MAX_WRITTEN = 256 * 2**20
 """Of all the files that an episode has written, and of all its variables."""
-MAX_DEPTH = 40
+MAX_CALLS = 40
 
 
 class Budget:
@@ -42,7 +42,17 @@ class OutOfTimeError(LimitError):
         super().__init__(f"the time limit of {MAX_SECONDS:g} seconds")
 
 
+class TooDeepError(LimitError):
+    def __init__(self) -> None:
+        super().__init__(f"the limit of {MAX_CALLS} nested calls")
+
+
 def check_size(size: int) -> None:
     """Call this before building a value whose size the agent controls."""
     if size > MAX_VALUE:
         raise LimitError("the memory limit of 16 MiB for one file, pipe or value")
+
+
+def check_written(total: int) -> None:
+    if total > MAX_WRITTEN:
+        raise LimitError("the limit of 256 MiB written in one episode")

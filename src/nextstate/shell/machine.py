@@ -20,7 +20,7 @@ from nextstate.shell.filesystem import (
     unseen_folder,
 )
 from nextstate.shell.interpreter import Interpreter
-from nextstate.shell.limits import MAX_DEPTH, MAX_SECONDS, Budget, OutOfTimeError
+from nextstate.shell.limits import MAX_SECONDS, Budget, OutOfTimeError, TooDeepError
 from nextstate.shell.oracle import Answer, Memory, Oracle, Question, UnansweredError
 from nextstate.shell.parser import Parser
 from nextstate.shell.signals import FileError, LimitError, UnsupportedError
@@ -149,6 +149,7 @@ def run(
     result = _run(machine, line, answers, stdin, wait, seconds)
     if machine.strict and isinstance(result, Result) and result.order_mattered:
         # Nobody knows in what order a real folder lists: the answer must not depend on it.
+        stdin.rewind(0)
         other = _run(machine, line, answers, stdin, wait, seconds, oldest_first=True)
         if not isinstance(other, Result) or other.output != result.output:
             return Question(line, machine.cwd, root=machine.root)
@@ -172,7 +173,7 @@ def _run(
         try:
             return _finish(machine, shell, screen, line)
         except RecursionError:
-            raise LimitError(f"the limit of {MAX_DEPTH} nested calls") from None
+            raise TooDeepError from None
     except UnansweredError as unanswered:
         return unanswered.question
     except LimitError as limit:
@@ -272,10 +273,9 @@ def _lines(shell: Shell, text: str) -> None:
 
 def _pipeline(shell: Shell, pipeline: ast.Pipeline) -> int:
     """Compute a pipeline or, if its syntax or a builtin is beyond us, hand all of it over."""
-    undo, variables, status = shell.checkpoint(), shell.variables.copy(), shell.status
+    undo = shell.full_checkpoint()
     try:
         return _INTERPRETER.pipeline(shell, pipeline)
     except (UnsupportedError, FileError, ValueError, OverflowError):
         undo()
-        shell.variables, shell.status = variables, status
     return fallback.whole(shell, pipeline, pipeline.source)

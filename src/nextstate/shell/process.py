@@ -1,39 +1,20 @@
 """What a utility is given to work with."""
 
-import getopt
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeAlias
 
 from nextstate.shell.filesystem import FileSystem
 from nextstate.shell.limits import Budget, check_size
+from nextstate.shell.options import Options, parse_options
 from nextstate.shell.signals import UnsupportedError
 from nextstate.shell.streams import Stream
+
+_MAX_COMMAND = 120_000
+"""Somewhat beyond this many bytes, xargs and find start another command."""
 
 
 class Spawn(Protocol):
     def __call__(self, argv: Sequence[str], stdin: Stream | None) -> int: ...
-
-
-class Options:
-    """Parsed flags, each under its short letter, or its long name if it has no letter."""
-
-    def __init__(self, pairs: list[tuple[str, str]], operands: list[str]) -> None:
-        self.pairs = pairs
-        self.operands = operands
-        self._last = dict(pairs)
-
-    def __contains__(self, flag: str) -> bool:
-        return flag in self._last
-
-    def get(self, flag: str) -> str | None:
-        return self._last.get(flag)
-
-    def all(self, flag: str) -> list[str]:
-        return [value for key, value in self.pairs if key == flag]
-
-    def last_of(self, *flags: str) -> str | None:
-        """Which of several flags that override each other came last."""
-        return next((key for key, _ in reversed(self.pairs) if key in flags), None)
 
 
 class Process:
@@ -94,28 +75,13 @@ class Process:
 
     def run(self, argv: Sequence[str], stdin: Stream | None = None) -> int:
         """Run another program with this one's output, as `xargs` and `find -exec` do."""
+        if sum(len(arg) + 1 for arg in argv) > _MAX_COMMAND:
+            raise UnsupportedError
         self.flush()
         return self._spawn(argv, stdin)
 
-    def options(
-        self, short: str, long: Mapping[str, str] | None = None, *, permute: bool = True
-    ) -> Options:
-        """Parse `args` as GNU does. Any flag that is not listed goes to the model.
-
-        `short` is as for getopt. `long` maps a name, with `=` if it takes a value, to the key
-        that it is found under: `{"lines=": "n", "quiet": "q"}`.
-        """
-        long = long or {}
-        parse = getopt.gnu_getopt if permute else getopt.getopt
-        # getopt takes quadratic time, so it is spared all after the last flag and its value.
-        end = 2 + max((at for at, arg in enumerate(self.args) if arg[:1] == "-"), default=-2)
-        try:
-            found, operands = parse(self.args[:end], short, list(long))
-        except getopt.GetoptError:
-            raise UnsupportedError from None
-        operands += self.args[end:]
-        keys = {f"--{name.rstrip('=')}": key for name, key in long.items()}
-        return Options([(keys.get(flag, flag[1:]), value) for flag, value in found], operands)
+    def options(self, short: str, long: Mapping[str, str] = {}, *, permute: bool = True) -> Options:
+        return parse_options(self.args, short, long, permute=permute)
 
 
 Utility: TypeAlias = Callable[[Process], int | None]
@@ -123,7 +89,10 @@ UTILITIES: dict[str, Utility] = {}
 
 
 def utility(*names: str) -> Callable[[Utility], Utility]:
-    """Register a function as the program with these names."""
+    """Register a function as the program with these names.
+
+    A `FileError` for which it has no message goes to the model, as an `UnsupportedError` does.
+    """
 
     def register(function: Utility) -> Utility:
         UTILITIES.update(dict.fromkeys(names, function))

@@ -24,6 +24,12 @@ _BASH_ONLY = re.compile(
 _VAST = re.compile(r"/|/(usr|etc|var|lib|bin|sbin|proc|sys)/?")
 _DIAGNOSTIC = re.compile(r"[\w./-]+: |Traceback |  File \"")
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d*)?|\.\d+)([smhd]?)")
+_ONLY_BUILT_IN = re.compile(
+    r"[.:]|(un)?(alias|set)|break|builtin|cd|command|continue|eval|exit|export|let|logout|mapfile"
+    r"|popd|pushd|read(array)?|return|shift|shopt|source|umask"
+)
+_END_OF_TIME = 2**33
+"""In 2242. Much later, a date cannot be printed."""
 
 
 def launch(shell: Shell, argv: Sequence[str]) -> int:
@@ -52,14 +58,17 @@ def _compute(shell: Shell, argv: list[str]) -> int:
     raise UnsupportedError
 
 
+def _start(shell: Shell, argv: Sequence[str]) -> int:
+    """Run a command as another program does, which finds no function and no builtin."""
+    if _ONLY_BUILT_IN.fullmatch(argv[0]):
+        raise UnsupportedError
+    return shell.run.invoke(shell, list(argv), functions=False)
+
+
 def _utility(shell: Shell, argv: list[str]) -> int:
     def spawn(argv: Sequence[str], stdin: Stream | None) -> int:
-        if argv[0] in ("cd", "export", "source", "exit", "read", "eval"):
-            raise UnsupportedError  # builtins are not programs
-        return shell.subshell(
-            lambda child: child.run.invoke(child, list(argv), functions=False),
-            {} if stdin is None else {0: stdin},
-        )
+        streams = {} if stdin is None else {0: stdin}
+        return shell.subshell(lambda child: _start(child, argv), streams)
 
     is_deep = argv[0] == "find" or any(re.match(r"-[a-zA-Z]*[rR]", word) for word in argv[1:])
     if is_deep and argv[0] in ("find", "grep") and any(map(_VAST.fullmatch, argv[1:])):
@@ -162,7 +171,7 @@ def _env(shell: Shell, argv: list[str]) -> int:
             name, _, value = words.pop(0).partition("=")
             child.variables.table[name] = Variable(value, exported=True)
         if words and not words[0].startswith("-"):
-            return child.run.invoke(child, words, functions=False)
+            return _start(child, words)
         if words or shell.fs.strict:
             raise UnsupportedError
         child.out("".join(f"{k}={v}\n" for k, v in child.variables.environment().items()))
@@ -174,9 +183,12 @@ def _env(shell: Shell, argv: list[str]) -> int:
 def _printenv(shell: Shell, argv: list[str]) -> int:
     if len(argv) == 1:
         return _env(shell, argv)
-    found = [shell.variables.get(name) for name in argv[1:]]
-    shell.out("".join(f"{v.value}\n" for v in found if v.exported and v.value is not None))
-    return int(not all(v.exported and v.value is not None for v in found))
+    if any(word.startswith("-") for word in argv[1:]):
+        raise UnsupportedError
+    variables = map(shell.variables.get, argv[1:])
+    values = [v.value for v in variables if v.exported and isinstance(v.value, str)]
+    shell.out("".join(f"{value}\n" for value in values))
+    return int(len(values) < len(argv) - 1)
 
 
 def _sudo(shell: Shell, argv: list[str]) -> int:
@@ -197,6 +209,8 @@ def _sleep(shell: Shell, argv: list[str]) -> int:
     if shell.wake_by is not None and end > shell.wake_by:
         shell.fs.now = shell.wake_by
         raise AsleepError
+    if end > _END_OF_TIME:
+        raise UnsupportedError
     shell.fs.now = end
     return 0
 
@@ -209,7 +223,7 @@ def _timeout(shell: Shell, argv: list[str]) -> int:
     def run(child: Shell) -> int:
         child.wake_by = min(deadline, shell.wake_by or deadline)
         try:
-            return child.run.invoke(child, argv[2:], functions=False)
+            return _start(child, argv[2:])
         except AsleepError:
             if shell.fs.now < deadline:
                 raise

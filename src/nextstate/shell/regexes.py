@@ -78,6 +78,11 @@ def search(pattern: Pattern, text: str, budget: Budget) -> "Match | None":
         return pattern.search(text, timeout=budget.seconds_left)
 
 
+def matches_whole(pattern: Pattern, text: str, budget: Budget) -> bool:
+    with capped():
+        return pattern.fullmatch(text, timeout=budget.seconds_left) is not None
+
+
 def find_all(pattern: Pattern, text: str, budget: Budget) -> Iterator[Match]:
     """The matches in turn, without an empty one that touches the one before it."""
     end = -1

@@ -26,12 +26,14 @@ def read_files(files: StartingFiles) -> dict[str, bytes]:
         raise InputError(f"files is a folder or a mapping of paths to text, not {brief(files)}.")
     found = {}
     for name, content in files.items():
+        if not isinstance(name, str | os.PathLike):
+            raise InputError(f"the path {brief(name)} must be text. Quote it.")
         if not isinstance(content, str | bytes):
             raise InputError(f"the content of {name} must be text, not {brief(content)}. Quote it.")
         path = posixpath.normpath(posixpath.join(HOME, name))
         if "\0" in path or path.count("/") > MAX_DEPTH:
             raise InputError(f"{brief(name)} has a NUL, or over {MAX_DEPTH} nested folders.")
-        found[path] = content.encode() if isinstance(content, str) else content
+        found[path] = content.encode(errors="replace") if isinstance(content, str) else content
     folders = {str(parent) for path in found for parent in PurePosixPath(path).parents}
     for path in found.keys() & (folders | {HOME, "/"}):
         raise InputError(f"{path} cannot be both a file and a folder.")

@@ -36,6 +36,10 @@ def lines(data: str, end: str = "\n") -> list[str]:
     return data.removesuffix(end).split(end) if data else []
 
 
+def lines_with_ends(data: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", data)
+
+
 def quoted(name: str) -> str:
     """A file name as coreutils puts it in a sentence: `cannot access 'a b'`."""
     if not (name.isascii() and name.isprintable()):

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from nextstate.shell.limits import MAX_WRITTEN, check_size
-from nextstate.shell.signals import LimitError, UnsupportedError
+from nextstate.shell.limits import check_size, check_written
+from nextstate.shell.signals import UnsupportedError
 
 _BASHS_OWN = ("BASH", "EPOCH", "HIST", "COMP_", "PS1", "PS2", "PS4")
 _VOLATILE = {"_", "SECONDS", "LINENO", "FUNCNAME", "PPID", "SRANDOM", "DIRSTACK", "GROUPS"}
@@ -61,8 +61,7 @@ class Variables:
         size = _size(value)
         check_size(size)
         self.grown += max(0, size - _size(old.value))
-        if self.grown > MAX_WRITTEN:
-            raise LimitError("the limit of 256 MiB written in one episode")
+        check_written(self.grown)
         self.table[name] = Variable(value, old.exported, old.associative, old.integer)  # type: ignore[arg-type]
 
     def mark(self, name: str, **attributes: bool) -> None:
@@ -91,7 +90,10 @@ class Variables:
             self.table[name] = Variable(exported=bool(old and old.exported))
 
     def pop(self) -> None:
-        for name, old in self._frames.pop().items():
+        self.restore(self._frames.pop())
+
+    def restore(self, saved: Mapping[str, Variable | None]) -> None:
+        for name, old in saved.items():
             if old is None:
                 self.table.pop(name, None)
             else:

@@ -1,9 +1,9 @@
 """`awk`: bashkit's, which follows gawk, wherever that agrees with mawk."""
 
-import errno
 import re
 
-from nextstate.shell.process import Options, Process, utility
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process, utility
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.text import lines
 from nextstate.shell.utilities import inputs, scratch
@@ -45,9 +45,9 @@ def awk(p: Process) -> int:
         if "=" in name or name == "-":
             raise UnsupportedError
         try:
-            files[name] = inputs.read(p, name)
+            files[name] = inputs.read_file(p, name)
         except FileError as error:
-            if files or "BEGIN" in code or error.code == errno.EISDIR:
+            if files or "BEGIN" in code:
                 raise UnsupportedError from None
             return p.fail(f"cannot open {name} ({error})", 2)
     if "FILENAME" in code and not files:
@@ -117,7 +117,7 @@ def _outline(code: str) -> str:
 
 def _redirects(code: str) -> bool:
     flat = _collapse(code, r"\([^()]*\)", " ")
-    return bool(re.search(r"\bprintf?\b(?:,\s*+|[^;}\n])*>", flat))
+    return bool(re.search(r"\bprintf?\b(?:,\s*+|[^;}\n,])*>", flat))
 
 
 def _calculates(program: str, code: str) -> bool:

@@ -1,13 +1,13 @@
 """`cat`, and the programs that pass whole lines on: `tac`, `rev`, `nl` and `paste`."""
 
-import errno
 import itertools
 import re
 
 from nextstate.shell.limits import check_size
-from nextstate.shell.process import Options, Process, utility
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process, utility
 from nextstate.shell.signals import FileError, UnsupportedError
-from nextstate.shell.text import lines, quoted, quoted_if_needed
+from nextstate.shell.text import lines, lines_with_ends, quoted, quoted_if_needed
 from nextstate.shell.utilities import inputs
 
 
@@ -32,7 +32,7 @@ def cat(p: Process) -> None:
         if inputs.is_output(p, name) and p.fs.read(p.stdout.path or name):
             p.fail(f"{quoted_if_needed(name)}: input file is output file")
             continue
-        for line in inputs.lines_with_ends(data) if options.pairs else [data]:
+        for line in lines_with_ends(data) if options.pairs else [data]:
             p.out(decorator.decorate(line) if options.pairs else line)
         p.flush()
 
@@ -69,14 +69,14 @@ def tac(p: Process) -> None:
     size = 0
     for name in p.options("").operands or ["-"]:
         try:
-            data = inputs.read(p, name)
+            data = inputs.read_file(p, name)
         except FileError as error:
-            if error.code == errno.EISDIR or size > 4000:
+            if size > 4000:
                 raise UnsupportedError from None
             p.fail(f"failed to open {quoted(name)} for reading: {error}")
             continue
         check_size(size := size + len(data))
-        output.append("".join(reversed(inputs.lines_with_ends(data))))
+        output.append("".join(reversed(lines_with_ends(data))))
     p.out("".join(output))
 
 
@@ -87,9 +87,9 @@ def rev(p: Process) -> None:
         raise UnsupportedError
     for name in names or ["-"]:
         try:
-            data = inputs.read(p, name)
+            data = inputs.read_file(p, name)
         except FileError as error:
-            if error.code == errno.EISDIR or len(names) > 1:
+            if len(names) > 1:
                 raise UnsupportedError from None
             p.fail(f"cannot open {name}: {error}")
             continue
@@ -101,7 +101,7 @@ def rev(p: Process) -> None:
 @utility("nl")
 def nl(p: Process) -> None:
     options = p.options("b:n:s:w:v:i:", {"body-numbering=": "b"})
-    style, separator = options.get("b"), ["\t", *options.all("s")][-1]
+    style, separator = options.get("b"), options.value("s", "\t")
     align = {None: ">", "rn": ">", "ln": "<", "rz": "0"}.get(options.get("n"))
     width, step = inputs.count(options.get("w"), 6), inputs.count(options.get("i"), 1)
     number = inputs.count(options.get("v"), 1)
@@ -121,13 +121,13 @@ def nl(p: Process) -> None:
 @utility("paste")
 def paste(p: Process) -> None:
     options = p.options("sd:", {"serial": "s", "delimiters=": "d"})
-    delimiters = _delimiters(["\t", *options.all("d")][-1])
+    delimiters = _delimiters(options.value("d", "\t"))
     names, columns, size = options.operands or ["-"], [], 0
     for name in names:
         try:
-            data = inputs.read(p, name)
+            data = inputs.read_file(p, name)
         except FileError as error:
-            if error.code == errno.EISDIR or "s" in options:
+            if "s" in options:
                 raise UnsupportedError from None
             p.fail(f"{quoted_if_needed(name)}: {error}")
             return

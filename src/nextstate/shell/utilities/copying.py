@@ -4,7 +4,8 @@ import errno
 from dataclasses import replace
 
 from nextstate.shell.filesystem import File, FileSystem, Folder, Link, Node, Unsure
-from nextstate.shell.process import Options, Process
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.text import quoted
 from nextstate.shell.utilities.file_support import (

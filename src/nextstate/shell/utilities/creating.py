@@ -7,8 +7,9 @@ import string
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from nextstate.shell.filesystem import File, Folder, Unsure, unseen_folder
-from nextstate.shell.process import Options, Process
+from nextstate.shell.filesystem import File, Folder, Unsure, may_be_folder, unseen_folder
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.text import quoted
 from nextstate.shell.utilities.file_support import (
@@ -16,7 +17,6 @@ from nextstate.shell.utilities.file_support import (
     child,
     cited,
     file_utility,
-    may_be_folder,
     may_have_existed,
 )
 from nextstate.shell.utilities.metadata import check_utc

@@ -37,8 +37,8 @@ def _ranges(text: str) -> list[range]:
 def cut(p: Process) -> int | None:
     options = p.options("b:c:f:d:s", _LONG)
     lists = [value for flag, value in options.pairs if flag in ("b", "c", "f")]
-    delimiter = ["\t", *options.all("d")][-1]
-    joiner = [delimiter, *options.all("joiner")][-1]
+    delimiter = options.value("d", "\t")
+    joiner = options.value("joiner", delimiter)
     if len(lists) > 1 or delimiter in ("", "\n") or not joiner:
         raise UnsupportedError
     if len(delimiter) > 1:

@@ -1,13 +1,14 @@
 """`diff` and `cmp`."""
 
-import errno
 import re
 from datetime import UTC, datetime
 
 from nextstate.shell.process import Process, utility
 from nextstate.shell.signals import FileError, UnsupportedError
+from nextstate.shell.text import lines_with_ends
 from nextstate.shell.utilities import inputs
 from nextstate.shell.utilities.alignment import Change, changes
+from nextstate.shell.utilities.metadata import check_utc
 
 
 def _read_both(p: Process, names: list[str]) -> list[str | FileError]:
@@ -16,10 +17,8 @@ def _read_both(p: Process, names: list[str]) -> list[str | FileError]:
     results: list[str | FileError] = []
     for name in names:
         try:
-            results.append(inputs.read(p, name))
+            results.append(inputs.read_file(p, name))
         except FileError as error:
-            if error.code == errno.EISDIR:
-                raise UnsupportedError from None
             results.append(error)
     return results
 
@@ -44,7 +43,7 @@ def diff(p: Process) -> int:
     styles = [flag for flag, _ in options.pairs if flag in "uU"]
     if "\0" in old + new or len(styles) > 1:
         raise UnsupportedError
-    left, right = inputs.lines_with_ends(old), inputs.lines_with_ends(new)
+    left, right = lines_with_ends(old), lines_with_ends(new)
     context = inputs.count(options.get("U"), 3) if styles else 0
     found = changes(left, right, context)
     if styles:
@@ -62,8 +61,7 @@ def _title(p: Process, name: str) -> str:
     if not re.fullmatch(r"[!#-\[\]-~]+", name) or name == "/dev/null":
         raise UnsupportedError
     seconds = p.fs.now if name == "-" else p.fs.stat(name).mtime
-    if not 0 <= seconds < 2**33:
-        raise UnsupportedError
+    check_utc(p.environment())
     return f"{name}\t{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S.%f}000 +0000"
 
 

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 
-from nextstate.shell.filesystem import Entry, File, FileSystem, Folder, Node, Unsure
+from nextstate.shell.filesystem import FileSystem, Folder, Node, Unsure, may_be_folder
 from nextstate.shell.process import Process, Utility, utility
 from nextstate.shell.signals import FileError, UnsupportedError
 
@@ -14,26 +14,18 @@ MAX_LEVELS = 150
 
 
 def file_utility(*names: str) -> Callable[[Utility], Utility]:
-    """As `utility`. A failure for which the program has no message here goes to the model."""
+    """As `utility`, for a program that needs its working directory to exist."""
 
     def register(function: Utility) -> Utility:
         @functools.wraps(function)
         def run(p: Process) -> int | None:
             if not isinstance(p.fs.entry(p.fs.cwd), Folder | Unsure):
                 raise UnsupportedError  # a real process keeps hold of its removed folder
-            try:
-                return function(p)
-            except FileError:
-                raise UnsupportedError from None
+            return function(p)
 
         return utility(*names)(run)
 
     return register
-
-
-def may_be_folder(node: Entry) -> bool:
-    """Whether it was seen only in a listing, where a folder can pass for a file."""
-    return isinstance(node, File) and node.data is None and not node.exact
 
 
 def kind(fs: FileSystem, path: str, follow: bool = True) -> Node:

@@ -10,7 +10,6 @@ from nextstate.shell.process import Process
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.utilities.file_support import base_name, child, cited, file_utility, number
 from nextstate.shell.utilities.find_tests import WITH_ARGUMENT, WITHOUT_ARGUMENT, Test, Visit
-from nextstate.shell.utilities.xargs import MAX_COMMAND
 
 _MAX_NESTING = 20
 
@@ -186,8 +185,6 @@ class _Finder:
         return collect
 
     def _run(self, argv: list[str]) -> int:
-        if sum(len(arg) + 1 for arg in argv) > MAX_COMMAND:
-            raise UnsupportedError
         status = self.p.run(argv)
         if status > 125:
             raise UnsupportedError  # it may not have started, or may have died of a signal

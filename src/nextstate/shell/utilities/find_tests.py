@@ -10,8 +10,8 @@ import regex
 
 from nextstate.shell.filesystem import File, Folder, Link, Node
 from nextstate.shell.globs import matches
-from nextstate.shell.limits import OutOfTimeError
 from nextstate.shell.process import Process
+from nextstate.shell.regexes import matches_whole
 from nextstate.shell.signals import UnsupportedError
 from nextstate.shell.utilities import metadata
 from nextstate.shell.utilities.creating import parse_time
@@ -66,10 +66,7 @@ def _regex(p: Process, flag: str, text: str) -> Test:
     def test(v: Visit) -> bool:
         if "\n" in v.path:
             raise UnsupportedError
-        try:
-            return pattern.fullmatch(v.path, timeout=p.budget.seconds_left) is not None
-        except TimeoutError:
-            raise OutOfTimeError from None
+        return matches_whole(pattern, v.path, p.budget)
 
     return test
 

@@ -5,7 +5,8 @@ import re
 
 from nextstate.shell import globs, regexes
 from nextstate.shell.filesystem import Folder, Link
-from nextstate.shell.process import Options, Process, utility
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process, utility
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.text import lines
 from nextstate.shell.utilities import inputs
@@ -40,7 +41,7 @@ _LONG = {
     "include=": "include",
     "exclude=": "exclude",
     "exclude-dir=": "exclude-dir",
-    "color=": "color",
+    "color=?": "color",
     "line-buffered": "line-buffered",
 }
 _FIRST_BUFFER = 32768
@@ -49,9 +50,9 @@ _FIRST_BUFFER = 32768
 @utility("grep", "egrep", "fgrep")
 def grep(p: Process) -> int:
     implied = {"egrep": ["-E"], "fgrep": ["-F"]}.get(p.name, [])
-    p.name, p.args = "grep", implied + ["--color=auto" if a == "--color" else a for a in p.args]
+    p.name, p.args = "grep", implied + p.args
     options = p.options("rRnivclLowxqshHe:f:EFGPm:A:B:C:aIZ", _LONG)
-    if options.get("color") not in (None, "never", "auto"):
+    if options.value("color", "") not in ("", "never", "auto"):
         raise UnsupportedError
     names, given = options.operands, options.all("e")
     if "e" not in options and "f" not in options:

@@ -4,9 +4,10 @@ import errno
 import re
 from collections.abc import Callable
 
-from nextstate.shell.process import Options, Process, utility
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process, utility
 from nextstate.shell.signals import FileError, UnsupportedError
-from nextstate.shell.text import quoted
+from nextstate.shell.text import lines_with_ends, quoted
 from nextstate.shell.utilities import inputs
 
 _LONG = {"lines=": "n", "bytes=": "c", "quiet": "q", "silent": "q", "verbose": "v"}
@@ -61,7 +62,7 @@ def _print_each(p: Process, options: Options, take: Callable[[str], str]) -> Non
 
 
 def _slice(data: str, in_bytes: bool, part: slice) -> str:
-    return data[part] if in_bytes else "".join(inputs.lines_with_ends(data)[part])
+    return data[part] if in_bytes else "".join(lines_with_ends(data)[part])
 
 
 @utility("head")

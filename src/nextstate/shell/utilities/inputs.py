@@ -1,5 +1,6 @@
 """The operands that the text utilities share: files to read, and counts."""
 
+import errno
 import re
 from collections.abc import Iterator, Sequence
 
@@ -46,12 +47,14 @@ def contents(p: Process, names: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield name, data
 
 
-def read_or_give_up(p: Process, name: str) -> str:
-    """For a program whose error messages we do not reproduce."""
+def read_file(p: Process, name: str) -> str:
+    """As `read`, for a program whose words about a folder we do not reproduce."""
     try:
         return read(p, name)
-    except FileError:
-        raise UnsupportedError from None
+    except FileError as error:
+        if error.code == errno.EISDIR:
+            raise UnsupportedError from None
+        raise
 
 
 def count(text: str | None, default: int = 0) -> int:
@@ -65,7 +68,3 @@ def count(text: str | None, default: int = 0) -> int:
 
 def ended(items: Sequence[str], end: str = "\n") -> str:
     return end.join(items) + end if items else ""
-
-
-def lines_with_ends(data: str) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", data)

@@ -37,7 +37,7 @@ def jq(p: Process) -> int:
     options = p.options("rcSsnejM", _LONG)
     program, *names = options.operands or ["."]
     _check_program(program)
-    texts = [] if "n" in options else [inputs.read_or_give_up(p, n) for n in names or ["-"]]
+    texts = [] if "n" in options else [inputs.read(p, n) for n in names or ["-"]]
     if any(text[-1:] not in ("\n", "}", "]") for text in texts[:-1]):
         raise UnsupportedError
     data = "".join(texts)

@@ -21,7 +21,9 @@ _LONG = {
     "human-readable": "h",
     "reverse": "r",
     "group-directories-first": "folders-first",
+    "color=": "color",
 }
+_NO_COLOUR = {"never", "auto", "none", "no", "tty"}
 _SETTINGS = ("LS_BLOCK_SIZE", "BLOCK_SIZE", "TIME_STYLE", "QUOTING_STYLE", "TABSIZE")
 
 
@@ -33,9 +35,6 @@ class _Item:
 
 @file_utility("ls")
 def ls(p: Process) -> None:
-    plain = {"--color=never", "--color=auto", "--color=none", "--color=no", "--color=tty"}
-    if "--" not in p.args:
-        p.args = [arg for arg in p.args if arg not in plain]
     _Lister(p).run()
 
 
@@ -44,7 +43,7 @@ class _Lister:
         self.p, self.fs = p, p.fs
         self.options = options = p.options("laA1RdFphrStC", _LONG)
         self.environment = p.environment()
-        if any(name in self.environment for name in _SETTINGS):
+        if set(_SETTINGS) & set(self.environment) or set(options.all("color")) - _NO_COLOUR:
             raise UnsupportedError
         self.layout = options.last_of("l", "C", "1") or ("C" if p.stdout.is_tty else "1")
         if options.last_of("l", "C") == "l":

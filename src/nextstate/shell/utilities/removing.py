@@ -3,7 +3,8 @@
 import errno
 
 from nextstate.shell.filesystem import FileSystem, Folder, Link, Unsure
-from nextstate.shell.process import Options, Process
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.text import quoted
 from nextstate.shell.utilities.file_support import (

@@ -10,32 +10,27 @@ from nextstate.shell.filesystem import File
 from nextstate.shell.limits import check_size
 from nextstate.shell.process import Process, utility
 from nextstate.shell.signals import FileError, UnsupportedError
-from nextstate.shell.text import lower, upper
+from nextstate.shell.text import lines_with_ends, lower, upper
 from nextstate.shell.utilities import inputs
 from nextstate.shell.utilities.sed_script import Address, Command, Parser, Piece, ScriptError
 
-_LONG = {"quiet": "n", "silent": "n", "expression=": "e", "regexp-extended": "E", "separate": "s"}
+_LONG = {
+    "quiet": "n",
+    "silent": "n",
+    "expression=": "e",
+    "regexp-extended": "E",
+    "separate": "s",
+    "in-place=?": "i",
+}
 _STDIO_BUFFER = 4096
-
-
-def _take_backup_suffix(p: Process) -> str:
-    """`-i` takes a value only when it is attached, which getopt cannot express."""
-    suffix = ""
-    for index, argument in enumerate(p.args):
-        flags, found, rest = argument.partition("i")
-        if argument.partition("=")[0] == "--in-place":
-            p.args[index], suffix = "-i", argument.partition("=")[2]
-        elif found and flags[:1] == "-" and not flags[1:].strip("nErs"):
-            p.args[index], suffix = flags + "i", rest
-    if "*" in suffix or "/" in suffix:
-        raise UnsupportedError
-    return suffix
 
 
 @utility("sed")
 def sed(p: Process) -> int:
-    suffix = _take_backup_suffix(p)
-    options = p.options("nErsie:", _LONG)
+    options = p.options("nErsi::e:", _LONG)
+    suffix = options.value("i", "")
+    if "*" in suffix or "/" in suffix:
+        raise UnsupportedError
     scripts, names = options.all("e"), options.operands
     if not scripts:
         scripts, names = names[:1], names[1:]
@@ -75,7 +70,7 @@ def _edit_stream(p: Process, editor: "_Editor", names: list[str], separate: bool
             late_error |= size > 0
             continue
         check_size(size := size + len(data))
-        files.append(inputs.lines_with_ends(data))
+        files.append(lines_with_ends(data))
     for rows in files if separate else [[row for file in files for row in file]]:
         editor.run(rows, p.out)
     if names == ["-"]:
@@ -102,7 +97,7 @@ def _edit_in_place(p: Process, editor: "_Editor", names: list[str], suffix: str)
             continue
         output: list[str] = []
         editor.missing_newline, editor.written = False, 0
-        editor.run(inputs.lines_with_ends(data), output.append)
+        editor.run(lines_with_ends(data), output.append)
         _replace_file(p, name, "".join(output), suffix)
         if editor.status is not None:
             return
@@ -112,14 +107,11 @@ def _replace_file(p: Process, name: str, data: str, suffix: str) -> None:
     node = p.fs.lookup(name, follow=False)
     if not isinstance(node, File):
         raise UnsupportedError
-    try:
-        if suffix:
-            if not isinstance(p.fs.occupant(name + suffix, follow=False), File | None):
-                raise UnsupportedError
-            p.fs.write(name + suffix, node.data or "")
-            p.fs.put(name + suffix, node)
-    except FileError:
-        raise UnsupportedError from None
+    if suffix:
+        if not isinstance(p.fs.occupant(name + suffix, follow=False), File | None):
+            raise UnsupportedError
+        p.fs.write(name + suffix, node.data or "")
+        p.fs.put(name + suffix, node)
     p.fs.remove(name)  # a new file takes its place, which shows in the folder's order
     p.fs.charge(len(data))
     p.fs.put(name, replace(node, data=data, mtime=p.fs.now))

@@ -36,7 +36,7 @@ def seq(p: Process) -> int | None:
         if not found or "w" in options or max(abs(first), abs(last)) >= 10**6:
             raise UnsupportedError
         before, style, after = found[1], found[2] + found[3].replace("g", "f"), found[4]
-    separator, gap, value = ["\n", *options.all("s")][-1], None, first
+    separator, gap, value = options.value("s", "\n"), None, first
     while value <= last if step > 0 else value >= last:
         p.out(f"{gap or ''}{before}{value:{style}}{after}")
         gap, value = separator, value + step

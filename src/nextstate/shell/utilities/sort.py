@@ -8,7 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from nextstate.shell.limits import check_size
-from nextstate.shell.process import Options, Process, utility
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process, utility
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.text import lines, quoted_if_needed, upper
 from nextstate.shell.utilities import inputs
@@ -162,10 +163,7 @@ def _deliver(p: Process, path: str | None, data: str) -> None:
         return
     if path == "-":
         raise UnsupportedError
-    try:
-        p.fs.write(path, data)
-    except FileError:
-        raise UnsupportedError from None
+    p.fs.write(path, data)
 
 
 @utility("uniq")
@@ -184,10 +182,8 @@ def uniq(p: Process) -> None:
         return upper(text) if "i" in options else text
 
     try:
-        data = inputs.read(p, name)
+        data = inputs.read_file(p, name)
     except FileError as error:
-        if error.code == errno.EISDIR:
-            raise UnsupportedError from None
         p.fail(f"{quoted_if_needed(name)}: {error}")
         return
     output = []

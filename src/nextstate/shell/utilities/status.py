@@ -41,7 +41,7 @@ def _print(p: Process, layout: str, path: str, node: Node, escapes: bool) -> Non
             return "%"
         if found[0][0] == "%":
             return metadata.padded(_field(p, found[2], path, node), found[1])
-        if found[0] not in ("\\n", "\\t") or len(layout) > 1000:
+        if found[0] not in ("\\n", "\\t"):
             raise UnsupportedError
         return {"n": "\n", "t": "\t"}[found[0][1]] if escapes else found[0]
 

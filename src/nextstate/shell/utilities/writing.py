@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from nextstate.shell.filesystem import Folder
 from nextstate.shell.limits import check_size
-from nextstate.shell.process import Options, Process
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process
 from nextstate.shell.signals import FileError, UnsupportedError
 from nextstate.shell.text import quoted, quoted_if_needed
 from nextstate.shell.utilities.file_support import (
@@ -77,15 +78,13 @@ def truncate(p: Process) -> int | None:
 
 @file_utility("split")
 def split(p: Process) -> int | None:
-    p.args = ["-d" if arg == "--numeric-suffixes" else arg for arg in p.args]
     long = {"lines=": "l", "bytes=": "b", "suffix-length=": "a", "additional-suffix=": "suffix"}
-    options = p.options("l:b:a:d", long)
+    options = p.options("l:b:a:d", long | {"numeric-suffixes": "d"})
     suffix = options.get("suffix") or ""
     if len(options.all("l") + options.all("b")) > 1 or "/" in suffix:
         raise UnsupportedError
     by_bytes = options.get("b")
-    lines = options.all("l") or ["1000"]
-    size = number(lines[0]) if by_bytes is None else byte_count(by_bytes)
+    size = number(options.value("l", "1000")) if by_bytes is None else byte_count(by_bytes)
     counters = _counters(options)
     if size == 0:
         raise UnsupportedError
@@ -111,7 +110,7 @@ def split(p: Process) -> int | None:
 def _counters(options: Options) -> Iterator[str]:
     """Without -a, they end where split would start to make them longer."""
     alphabet = string.digits if "d" in options else string.ascii_lowercase
-    length = number((options.all("a") or ["2"])[-1], least=1)
+    length = number(options.value("a", "2"), least=1)
     if length > 100:
         raise UnsupportedError
     first = alphabet if "a" in options else alphabet[:-1]

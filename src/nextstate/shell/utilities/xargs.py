@@ -4,15 +4,21 @@ import re
 from collections.abc import Iterator
 
 from nextstate.shell.limits import check_size
-from nextstate.shell.process import Options, Process, utility
+from nextstate.shell.options import Options
+from nextstate.shell.process import Process, utility
 from nextstate.shell.signals import UnsupportedError
 from nextstate.shell.streams import Stream
 from nextstate.shell.text import lines, quoted_if_needed
 from nextstate.shell.utilities.file_support import number
 
-MAX_COMMAND = 120_000
-"""Somewhat beyond this many bytes, xargs and find start another command."""
-_LONG = {"null": "0", "no-run-if-empty": "r", "max-args=": "n", "delimiter=": "d", "verbose": "t"}
+_LONG = {
+    "null": "0",
+    "no-run-if-empty": "r",
+    "max-args=": "n",
+    "delimiter=": "d",
+    "verbose": "t",
+    "replace=?": "i",
+}
 _PART = r"""[^ \t\\'"]|\\.|'[^']*'|"[^"]*\""""
 _WORD = re.compile(rf"(?:{_PART})++")
 _LINE = re.compile(rf"(?:{_PART}|[ \t])*+")
@@ -21,15 +27,12 @@ _QUOTING = re.compile(r"""\\(.)|'([^']*)'|"([^"]*)\"""")
 
 @utility("xargs")
 def xargs(p: Process) -> int:
-    p.args = _with_explicit_marker(p.args)
-    options = p.options("0rtn:I:d:L:P:", _LONG, permute=False)
-    if sum(flag in options for flag in "nIL") > 1 or options.get("P") not in (None, "1"):
+    options = p.options("0rtn:I:i::d:L:P:", _LONG, permute=False)
+    if sum(flag in options for flag in "nIiL") > 1 or options.get("P") not in (None, "1"):
         raise UnsupportedError
     status = 0
     for argv in _commands(options, _records(p, options)):
         p.budget.tick()
-        if sum(len(arg) + 1 for arg in argv) > MAX_COMMAND:
-            raise UnsupportedError
         if "t" in options:
             p.err(" ".join(map(quoted_if_needed, argv)) + "\n")
             if any(":" in arg for arg in argv):
@@ -41,17 +44,6 @@ def xargs(p: Process) -> int:
             raise UnsupportedError  # it may not have started, or may have died of a signal
         status = 123 if result else status
     return status
-
-
-def _with_explicit_marker(args: list[str]) -> list[str]:
-    """getopt has no optional values, so `-i` becomes `-I{}`."""
-    for index, arg in enumerate(args):
-        if arg.startswith("-i") or arg == "--replace":
-            marker = "" if arg == "--replace" else arg[2:]
-            return [*args[:index], f"-I{marker or '{}'}", *args[index + 1 :]]
-        if arg not in ("-0", "-r", "-t"):
-            break
-    return args
 
 
 def _records(p: Process, options: Options) -> list[list[str]]:
@@ -79,12 +71,13 @@ def _words(line: str, options: Options) -> list[str]:
         raise UnsupportedError
     if "L" in options and line.endswith((" ", "\t")):
         raise UnsupportedError  # the line goes on
-    words = ([line] if line else []) if "I" in options else _WORD.findall(line)
+    words = ([line] if line else []) if options.last_of("I", "i") else _WORD.findall(line)
     return [_QUOTING.sub(r"\1\2\3", word) for word in words]
 
 
 def _commands(options: Options, records: list[list[str]]) -> Iterator[list[str]]:
-    command, marker = options.operands or ["echo"], options.get("I")
+    command = options.operands or ["echo"]
+    marker = (options.get("i") or "{}") if "i" in options else options.get("I")
     if marker is not None:
         if not marker:
             raise UnsupportedError
