@@ -65,14 +65,50 @@ def test_a_cut_off_archive_is_an_error(tmp_path):
         list(read_trajectories(tmp_path / "t.jsonl.gz"))
 
 
-@settings(derandomize=True, deadline=None, max_examples=50)
-@given(st.text(), st.text())
-def test_any_text_round_trips(tmp_path_factory, action, observation):
-    path = tmp_path_factory.mktemp("t") / "t.jsonl.gz"
-    turn = Turn(action=action, observation=observation + "\ud83d")
-    trajectory = Trajectory(id="a", domain="web", turns=[turn])
-    write_trajectories(path, [trajectory])
-    assert list(read_trajectories(path)) == [trajectory]
+AWKWARD = ["a", "é", "😀", "\ud83d", "\n", "\r", "\u2028", "\ufeff", "\0", "\\", '"']
+TEXT = st.lists(st.sampled_from(AWKWARD), max_size=4).map("".join)
+SCALAR = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | TEXT
+OBJECT = st.dictionaries(TEXT, SCALAR | st.lists(SCALAR, max_size=2), max_size=2)
+TURNS = st.builds(
+    Turn,
+    action=TEXT | OBJECT | st.lists(OBJECT, max_size=2),
+    observation=TEXT,
+    is_error=st.none() | st.booleans(),
+    source=TEXT,
+    structured=SCALAR | OBJECT,
+    confidence=st.none() | st.floats(0, 1),
+    meta=OBJECT,
+)
+TRAJECTORIES = st.builds(
+    Trajectory,
+    id=TEXT,
+    domain=TEXT,
+    group=st.none() | TEXT,
+    context=st.fixed_dictionaries({"task": TEXT, "tools": st.lists(OBJECT, max_size=1)}),
+    turns=st.lists(TURNS, max_size=2),
+    meta=OBJECT,
+)
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.jsonl.gz"])
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(TRAJECTORIES, max_size=2))
+def test_any_trajectory_round_trips(tmp_path_factory, name, trajectories):
+    path = tmp_path_factory.getbasetemp() / name
+    assert write_trajectories(path, trajectories) == len(trajectories)
+    written = path.read_bytes()
+    assert list(read_trajectories(path)) == trajectories
+    write_trajectories(path, read_trajectories(path))
+    assert path.read_bytes() == written
+
+
+def test_what_is_too_deep_to_read_is_not_written(tmp_path):
+    path = tmp_path / "t.jsonl"
+    path.write_bytes(line())
+    turn = Turn(action=json.loads("[" * 199 + "]" * 199), observation="")
+    with pytest.raises(InputError, match="limit of 200 levels"):
+        save_trajectory(path, Trajectory(id="b", domain="mcp", turns=[turn]))
+    assert path.read_bytes() == line()
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

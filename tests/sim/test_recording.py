@@ -3,6 +3,7 @@ import math
 import pytest
 
 from nextstate import Trajectory, Turn, write_trajectories
+from nextstate.sim.exact import model_only
 from tests.support.helpers import call
 from tests.support.scripted import Say, tagged
 
@@ -56,6 +57,33 @@ def test_what_was_created_is_put_before_the_model(world, server):
     env.step(call("get", id="R7"))
     asked = server.requests[-1]["messages"][-1]["content"]
     assert "4C" in asked and "9F" not in asked
+
+
+@pytest.mark.parametrize("result", ["Booked R7.", "/" * 1990 + " R7", '{"R7": {}}'])
+def test_a_short_id_is_recognised(world, server, result):
+    server.says(result)
+    env = world.episode()
+    env.step(call("put"))
+    env.step(call("get", id="R7"))
+    assert result in server.requests[-1]["messages"][-1]["content"]
+
+
+def test_a_fork_of_the_model_alone_has_no_recordings_either(world):
+    env = model_only(world.episode()).fork(faults=[])
+    assert env.step(call("get", id="a", v=1)).source == "model"
+
+
+def test_plain_text_is_wrapped_whoever_gives_it(load, server, tmp_path):
+    schema = {"properties": {"result": {"type": "string"}}, "required": ["result"]}
+    tools = [{"name": name, "outputSchema": schema} for name in ("old", "own", "new")]
+    turns = [Turn(action=call("old"), observation="12")]
+    write_trajectories(tmp_path / "e", [Trajectory(id="e", domain="mcp", turns=turns)])
+    keys = {"tools": tools, "read_only": ["old"], "handlers": {"own": lambda *_: "12"}}
+    env = load({"domain": "mcp", **keys}, examples=tmp_path / "e").episode()
+    server.says("12")
+    seen = [env.step(call(tool["name"])) for tool in tools]
+    assert [obs.source for obs in seen] == ["recording", "handler", "model"]
+    assert [(obs.text, obs.structured) for obs in seen] == [("12", {"result": "12"})] * 3
 
 
 def with_logprobs(*pairs):

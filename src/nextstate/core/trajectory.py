@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from nextstate.core.errors import InputError, brief
 from nextstate.core.files import StrPath, atomic_write, exclusive
-from nextstate.core.jsonio import encode_line, read_jsonl
+from nextstate.core.jsonio import TOO_DEEP, encode_line, read_jsonl, too_deep
 from nextstate.core.validation import Record, check_format, validate
 
 FORMAT = 1
@@ -106,7 +106,9 @@ def write_trajectories(path: StrPath, trajectories: Iterable[Trajectory]) -> int
     count = 0
     with atomic_write(Path(path)) as out:
         for trajectory in trajectories:
-            out.write(encode_line(trajectory.to_dict()))
+            if too_deep(value := trajectory.to_dict()):  # the file could not be read again
+                raise InputError(f"{path}: trajectory {trajectory.id!r} is {TOO_DEEP}.")
+            out.write(encode_line(value))
             count += 1
     return count
 

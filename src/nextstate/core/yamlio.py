@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 
 import yaml
 
-from nextstate.core.errors import InputError
+from nextstate.core.errors import InputError, brief
 from nextstate.core.files import read_bytes
 from nextstate.core.jsonio import TOO_DEEP, too_deep
 from nextstate.core.validation import KeyPath
 
 MAX_VALUES = 5_000_000
+_TAG = "tag:yaml.org,2002:"
+_JSON_TAGS = {_TAG + kind for kind in ("null", "bool", "int", "float", "str", "seq", "map")}
 
 
 class _Loader(yaml.SafeLoader):
@@ -20,17 +22,38 @@ class _Loader(yaml.SafeLoader):
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        kind = node.tag.replace(_TAG, "!!")
+        if node.tag not in _JSON_TAGS:
+            raise _invalid(f"JSON has no {kind} values", node)
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError):
+            raise _invalid(f"{brief(node.value)} is not a {kind} value", node) from None
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        """JSON escapes an emoji as a surrogate pair, which PyYAML leaves as two characters."""
+        text = str(super().construct_scalar(node))
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """Keys are text, also those that `<<` brings in, and none is written twice."""
         seen = set()
         for key, _ in node.value:
-            if not isinstance(key, yaml.ScalarNode) or key.tag.endswith(":merge"):
+            if not isinstance(key, yaml.ScalarNode) or key.tag == _TAG + "merge":
                 continue
             if key.value in seen:
-                problem = f"the key {key.value!r} is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                raise _invalid(f"the key {key.value!r} is given twice", key)
             seen.add(key.value)
-            key.tag = "tag:yaml.org,2002:str"
-        return super().construct_mapping(node, deep)
+            key.tag = _TAG + "str"
+        super().flatten_mapping(node)
+        # A mapping is flattened again wherever it is merged, and by then it must repeat no key.
+        last = {k.value if isinstance(k, yaml.ScalarNode) else k: (k, v) for k, v in node.value}
+        node.value = list(last.values())
+
+
+def _invalid(problem: str, node: yaml.Node) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -40,7 +63,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+        return self.represent_scalar(_TAG + "str", text, "|" if "\n" in text else None)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
@@ -52,7 +75,7 @@ for _tag, _pattern in {
     "merge": r"<<",
 }.items():
     for _kind in (_Loader, _Dumper):
-        _kind.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+        _kind.add_implicit_resolver(_TAG + _tag, re.compile(f"({_pattern})$"), None)
 
 
 @dataclass(frozen=True)
@@ -78,7 +101,7 @@ class Document:
 def read_yaml(path: Path) -> Document:
     try:
         loader = _Loader(read_bytes(path))
-        root = loader.get_single_node()
+        root = _composed(loader)
         if root is not None and _expanded_size(root, {}) > MAX_VALUES:
             raise InputError(f"{path}: it expands past the limit of {MAX_VALUES:,} values.")
         value = loader.construct_document(root) if root is not None else None
@@ -97,6 +120,14 @@ def read_yaml(path: Path) -> Document:
     if too_deep(value):
         raise InputError(f"{path}: YAML is {TOO_DEEP}.")
     return Document(path, value, root)
+
+
+def _composed(loader: _Loader) -> yaml.Node | None:
+    try:
+        return loader.get_single_node()
+    except (ValueError, OverflowError):  # as from the escape \U99999999
+        problem = "an escape or a number is out of range"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=loader.get_mark()) from None
 
 
 def _expanded_size(node: yaml.Node, sizes: dict[int, int]) -> int:

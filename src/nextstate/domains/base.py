@@ -51,7 +51,7 @@ class Domain:
     def parse(self, action: object) -> Action:
         """The action as it is stored. Raises `InputError` if it is no action of this domain."""
         if not isinstance(action, str) or not action.strip():
-            raise InputError(f"A {self.name} action is some text, not {brief(action)}.")
+            raise InputError(f"In {self.name}, an action is some text, not {brief(action)}.")
         return action
 
     def is_error(self, action: Action, text: str) -> bool | None:
@@ -134,5 +134,6 @@ _ERROR = re.compile(
 
 def fence(language: str, text: str) -> str:
     """A Markdown code block that the text cannot close."""
-    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall(r"^\s*(`{3,})", text, re.M))])
+    runs = re.findall(r"^[^\S\n]*(`{3,})", text, re.MULTILINE)
+    ticks = "`" * max([3, *(len(run) + 1 for run in runs)])
     return f"{ticks}{language}\n{text}\n{ticks}"

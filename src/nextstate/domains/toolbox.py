@@ -1,7 +1,7 @@
 """Tool definitions: reading them in either format, and checking calls against them."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,10 @@ import referencing
 from referencing.exceptions import Unresolvable
 
 from nextstate.core.errors import InputError, brief, suggest
+from nextstate.core.jsonio import json_or
+
+_INPUT_KEYS = ("inputSchema", "parameters", "input_schema")
+_SCHEMA_KEYS = (*_INPUT_KEYS, "outputSchema")
 
 
 class Schema:
@@ -18,8 +22,14 @@ class Schema:
 
     def __init__(self, value: dict[str, Any]) -> None:
         self.value = value
-        kind = jsonschema.validators.validator_for(value, jsonschema.Draft202012Validator)
-        self._validator = kind(value, registry=referencing.Registry())
+
+    @property
+    def _dialect(self) -> type[jsonschema.protocols.Validator]:
+        return jsonschema.validators.validator_for(self.value, jsonschema.Draft202012Validator)
+
+    @cached_property
+    def _validator(self) -> jsonschema.protocols.Validator:
+        return self._dialect(self.value, registry=referencing.Registry())
 
     @property
     def text_key(self) -> str | None:
@@ -31,9 +41,21 @@ class Schema:
                 return str(key)
         return None
 
+    def structured(self, text: str) -> Any:
+        """The value that a result's text stands for. It has yet to be checked."""
+        value = json_or(text, text)
+        if (key := self.text_key) is None:
+            return value
+        is_wrapped = isinstance(value, dict) and value.keys() == {key} and not self.problem(value)
+        return value if is_wrapped else {key: text}
+
     def check_itself(self, what: str) -> None:
+        if not isinstance(dialect := self.value.get("$schema", ""), str):
+            raise InputError(f"{what}: $schema must be a URL, not {brief(dialect)}.")
         try:
-            self._validator.check_schema(self.value)
+            self._dialect.check_schema(self.value)
+        except (ValueError, OverflowError, RecursionError) as error:  # from a URL or a pattern
+            raise InputError(f"{what} is not a JSON schema: {error}.") from None
         except jsonschema.SchemaError as error:
             hint = ""
             if error.path and error.path[-1] == "type" and isinstance(error.instance, str):
@@ -58,7 +80,7 @@ class Schema:
 class Tool:
     definition: dict[str, Any]
     """In MCP's format, and unchanged if it came so."""
-    read_only: bool = field(default=False)
+    read_only: bool = False
 
     @property
     def name(self) -> str:
@@ -92,13 +114,13 @@ def parse_tool(entry: Any) -> dict[str, Any]:
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str) or not entry["name"]:
         raise InputError(f"a tool is a mapping with a 'name', not {brief(entry)}.")
     definition = dict(entry)
-    for key in entry.keys() - {*_SCHEMA_KEYS, "outputSchema"}:
-        hint = suggest(key, [*_SCHEMA_KEYS, "outputSchema"])
+    for key in entry.keys() - _SCHEMA_KEYS:
         if key.lower().startswith(("input", "output", "param", "schema")):
+            hint = suggest(key, _SCHEMA_KEYS)
             raise InputError(f"tool {entry['name']!r}: unknown key {key!r}. {hint}")
     if "inputSchema" not in entry:
         schema = entry.get("parameters") or entry.get("input_schema") or {"type": "object"}
-        dropped = (*_SCHEMA_KEYS, "type", "strict")
+        dropped = (*_INPUT_KEYS, "type", "strict")
         definition = {k: v for k, v in entry.items() if k not in dropped} | {"inputSchema": schema}
     for key in ("inputSchema", "outputSchema", "annotations"):
         value = definition.get(key)
@@ -111,11 +133,8 @@ def parse_tool(entry: Any) -> dict[str, Any]:
     return definition
 
 
-_SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
-
-
 class Toolbox(Mapping[str, Tool]):
-    def __init__(self, definitions: Iterable[Mapping[str, Any]], read_only: Iterable[str] = ()):
+    def __init__(self, definitions: Iterable[Mapping[str, Any]], read_only: Sequence[str] = ()):
         self._tools = {}
         for definition in definitions:
             name = definition["name"]
@@ -135,7 +154,11 @@ class Toolbox(Mapping[str, Tool]):
     def definitions(self) -> list[dict[str, Any]]:
         return [tool.definition for tool in self._tools.values()]
 
+    def check_name(self, name: str) -> None:
+        if self._tools and name not in self._tools:
+            raise InputError(f"unknown tool {name!r}. {suggest(name, self._tools)}")
+
     def check_pattern(self, pattern: str) -> None:
         """Refuse a name or glob that fits no tool. With no tools listed, any may be called."""
-        if self._tools and not any(fnmatchcase(name, pattern) for name in self._tools):
-            raise InputError(f"unknown tool {pattern!r}. {suggest(pattern, self._tools)}")
+        if not any(fnmatchcase(name, pattern) for name in self._tools):
+            self.check_name(pattern)

@@ -24,17 +24,20 @@ class ToolDomain(Domain):
         if isinstance(action, str):
             action = json_or(action, action)
         if not isinstance(action, dict):
-            raise InputError(f"A {self.name} action is {_SHAPE}, not {brief(action)}.")
+            raise self._misshapen(action)
         for key in action.keys() - {"name", "arguments"}:
             raise InputError(
                 f"Unknown key {brief(key)} in an action. {suggest(key, ['name', 'arguments'])}"
             )
         if not isinstance(action.get("name"), str):
-            raise InputError(f"A {self.name} action is {_SHAPE}, not {brief(action)}.")
+            raise self._misshapen(action)
         arguments = action.get("arguments")
         if isinstance(arguments, str):  # as OpenAI's API and the benchmark's SWE rows have it
             arguments = json_or(arguments or "{}", arguments)
         return {"name": action["name"], "arguments": {} if arguments is None else arguments}
+
+    def _misshapen(self, action: object) -> InputError:
+        return InputError(f"In {self.name}, an action is {_SHAPE}, not {brief(action)}.")
 
     def is_error(self, action: Action, text: str) -> bool | None:
         value = json_or(text) if text.lstrip().startswith("{") else None

@@ -45,8 +45,7 @@ async def replayed(start: Episode, turns: Sequence[Turn]) -> Episode:
 
 
 def model_only(start: Episode) -> Episode:
-    """The same start, with no exact state and no handlers."""
+    """The same start, with no exact state, handlers or recordings."""
     simulator = simulator_of(start)
-    alone = simulator.changed(replace(simulator.spec, state=False, handlers={}))
-    alone.forget_recordings()
+    alone = simulator.changed(replace(simulator.spec, state=False, handlers={}, recordings=False))
     return Episode(alone, replace(state_of(start), session=None), start.seed, None)

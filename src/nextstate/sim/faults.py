@@ -58,7 +58,7 @@ class Fault(Record):
         if isinstance(value, str):
             try:
                 re.compile(value)
-            except re.error as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 raise ValueError(f"{value!r} is not a regular expression: {error}.") from None
         return value
 

@@ -1,7 +1,8 @@
 """A question and its history, as the messages that fit the model. Training uses it too."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import is_not
 from typing import Any
 
 from nextstate.core.errors import ContextOverflowError
@@ -32,14 +33,12 @@ class Question:
 @dataclass(frozen=True, slots=True)
 class Prompt:
     messages: list[Message]
+    size: int
+    """In characters."""
     window: Window
     is_bare: bool
     """It has no history and no examples, so it cannot be made shorter."""
     meta: dict[str, int]
-
-    @property
-    def size(self) -> int:
-        return _size(self.messages)
 
 
 def fitted(
@@ -47,21 +46,24 @@ def fitted(
 ) -> Prompt:
     """Examples give way before the question does, and then the oldest turns."""
     turn, preamble = len(history) + 1, layout.preamble
+    capacity = windows.capacity(window, info)
     for count in range(len(question.examples), -1, -1):
         examples = question.examples[:count]
         tail = layout.question(turn, question.action, question.screen, examples, question.notes)
-        if (fixed := _size([*preamble, *tail])) <= windows.capacity(window, info):
+        if (fixed := _size([*preamble, *tail])) <= capacity:
             break
     if info.context_length and fixed > _MOST_CHARS_PER_TOKEN * info.context_length:
         raise too_long(f"It has {fixed:,} characters, for {info.context_length:,} tokens.")
     whole = layout.history(history, window.start)
-    shown = [windows.clipped(exchange, info) for exchange in whole]
-    window = windows.fit(window, shown, fixed, info)
-    shown = shown[len(shown) - (len(history) - window.start) :]
-    clipped = sum(a != b for a, b in zip(shown[::-1], whole[::-1], strict=False))
-    meta = {"trimmed_turns": window.start, "clipped_turns": clipped}
+    shown = windows.clipped(whole, info)
+    dropped, size = windows.fit(shown, capacity - fixed)
+    if dropped:
+        window = replace(window, start=window.start + dropped)
+        whole, shown = whole[dropped:], shown[dropped:]
+    meta = {"trimmed_turns": window.start, "clipped_turns": sum(map(is_not, shown, whole))}
     return Prompt(
-        [*preamble, *(m for e in shown for m in (e.user, e.assistant)), *tail],
+        [*preamble, *[m for e in shown for m in (e.user, e.assistant)], *tail],
+        fixed + size,
         window,
         not shown and not examples,
         {key: count for key, count in meta.items() if count},

@@ -9,7 +9,7 @@ from typing import Any
 from nextstate.core import aio
 from nextstate.core.env import Observation
 from nextstate.core.errors import HandlerError, ToolError
-from nextstate.core.jsonio import dumps, json_or
+from nextstate.core.jsonio import dumps
 from nextstate.domains.base import Domain
 from nextstate.domains.toolbox import Toolbox
 from nextstate.sim import tape as tapes
@@ -68,7 +68,7 @@ class Handlers:
         structured = result if isinstance(result, dict | list) else None
         tool = self._tools.get(step.call.name)
         if tool is not None and tool.output is not None:
-            structured = json_or(text, text)
+            structured = tool.output.structured(text)
             if problem := tool.output.problem(structured):
                 raise HandlerError(
                     f"The handler of {tool.name!r} broke the tool's output schema: {problem}."

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from nextstate.core.env import Observation
@@ -47,12 +47,15 @@ class Predictor:
         guided, notes = info.guided, [*step.notes, *([] if info.profile else step.reminders)]
         question, like_an_error = self._question(step.action, step.state.screen, notes, guided)
         tool = self._tools.get(step.call.name)
+        output = None if tool is None else tool.output
         # A small model left free to fail does so at random, so it follows the nearest example.
         may_fail = not guided or like_an_error
-        if tool is not None and tool.output is not None and (key := tool.output.text_key):
-            return _wrapped(await self.ask(step, question), tool.output, key)
-        if tool is not None and tool.output is not None:
-            return await self._structured(step, question, tool.output, may_fail)
+        if output is not None and output.text_key:
+            answer = await self.ask(step, question)
+            structured = None if answer.is_error else output.structured(answer.text)
+            return replace(answer, structured=structured)
+        if output is not None:
+            return await self._structured(step, question, output, may_fail)
         if not may_fail:
             question = replace(question, schema=self._index.shape(step.call))
         return await self.ask(step, question)
@@ -82,6 +85,7 @@ class Predictor:
     async def _structured(
         self, step: Step, question: Question, output: Schema, may_fail: bool
     ) -> Observation:
+        @cache  # a reply is read to check it, and again once it is accepted
         def read(text: str) -> Observation:
             value = json_or(unfenced(text))
             problem = output.problem(value) if value is not None else "it is not JSON"
@@ -95,7 +99,7 @@ class Predictor:
 
         schema, notes = output.value, list(question.notes)
         if may_fail:
-            definitions = {key: schema[key] for key in schema.keys() & {"$defs", "definitions"}}
+            definitions = {key: schema[key] for key in schema if key in ("$defs", "definitions")}
             schema = {**definitions, "anyOf": [schema, _ERROR_RESULT]}
             notes.append(
                 "The result is JSON that satisfies the tool's outputSchema or, if the call fails, "
@@ -205,15 +209,6 @@ class Predictor:
             calibrated = windows.calibrated(prompt.window, prompt.size, completion.prompt_tokens)
             step.update(window=calibrated)
             return completion, _usage(completion) | prompt.meta
-
-
-def _wrapped(answer: Observation, output: Schema, key: str) -> Observation:
-    """Such a server shows the bare text, and repeats it under the key."""
-    if answer.is_error:
-        return answer
-    value = json_or(answer.text)
-    is_wrapped = isinstance(value, dict) and value.keys() == {key} and not output.problem(value)
-    return replace(answer, structured=value if is_wrapped else {key: answer.text})
 
 
 def _usage(completion: Completion) -> dict[str, Any]:

@@ -91,10 +91,10 @@ class Layout:
     def history(self, past: Sequence[Past], start: int) -> list[Exchange]:
         """The exchanges from `start` on. Each is rendered once, and kept with its turn."""
         kind = type(self)
-        for index in range(start, len(past)):
-            if kind not in past[index].rendered:
-                past[index].rendered[kind] = self.exchange(index + 1, past[index].turn)
-        return [turn.rendered[kind] for turn in past[start:]]
+        return [
+            turn.rendered.get(kind) or turn.rendered.setdefault(kind, self.exchange(n, turn.turn))
+            for n, turn in enumerate(past[start:], start + 1)
+        ]
 
     def frame(self, action: Action, screen: str) -> tuple[str, str]:
         """What is written for the model, before and after its own text."""

@@ -16,7 +16,8 @@ from nextstate.sim.window import clip
 
 _MAX_WRITES_SHOWN = 3
 _ID_KEY = re.compile(r"id|number|key", re.IGNORECASE)
-_ID_WORD = re.compile(r"[\w./@-]*[\d_/][\w./@-]*\w|\d+")
+_WORD = re.compile(r"[\w./@-]+")
+_ID_MARK = re.compile(r"[\d_/]")
 
 
 def _key(call: Call) -> tuple[str, str]:
@@ -67,7 +68,8 @@ class Recordings:
 
 
 class RecordingResponder:
-    def __init__(self, recordings: Recordings, tools: Toolbox, context: Context) -> None:
+    def __init__(self, recordings: Recordings | None, tools: Toolbox, context: Context) -> None:
+        """With no recordings it never answers, and only reminds the model of writes."""
         self._recordings = recordings
         self._tools = tools
         self._context = context
@@ -77,11 +79,12 @@ class RecordingResponder:
         if step.state.writes or _may_write(self._tools, step.call):
             step.reminders += _earlier_writes(step)
             return None
-        if (turn := self._recordings.find(step.call, self._context)) is None:
+        turn = self._recordings.find(step.call, self._context) if self._recordings else None
+        if turn is None:
             return None
         structured, schema = turn.structured, self._tools[step.call.name].output
         if schema is not None and not turn.is_error:
-            structured = json_or(turn.observation) if structured is None else structured
+            structured = schema.structured(turn.observation) if structured is None else structured
             if schema.problem(structured):
                 return None
         return Observation(turn.observation, turn.is_error, "recording", structured)
@@ -91,25 +94,31 @@ class RecordingResponder:
         if not _may_write(self._tools, call):
             return state.writes
         value = json_or(result)
-        found = _ID_WORD.findall(result[:2000]) if value is None else _names(value)
+        found = _ids(result[:2000]) if value is None else _names(value)
         summary = f"{call.name}({clip(call.text, 1000)}) returned:\n{clip(result, 2000)}"
         return (*state.writes, Write(frozenset([*_names(dict(call.arguments)), *found]), summary))
 
 
 def _earlier_writes(step: Step) -> list[str]:
     wanted = set(_names(dict(step.call.arguments)))
-    related = [write for write in step.state.writes if write.names & wanted]
+    related = [write for write in step.state.writes if not wanted.isdisjoint(write.names)]
     if not related:
         return []
     shown = (write.summary for write in related[-_MAX_WRITES_SHOWN:])
     return ["\n".join(["**Earlier in this episode, on what this call names:**", *shown])]
 
 
+def _ids(text: str) -> list[str]:
+    """The words that look like ids or paths."""
+    words = (word.rstrip("./@-") for word in _WORD.findall(text))
+    return [word for word in words if _ID_MARK.search(word)]
+
+
 def _names(value: Any, key: str = "") -> Iterator[str]:
     """The values within JSON that could identify something."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from [name] if _ID_WORD.fullmatch(name[:100]) and isinstance(item, dict) else []
+            yield from [name] if isinstance(item, dict) and _ids(name) == [name] else []
             yield from _names(item, name)
     elif isinstance(value, list):
         for item in value:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from nextstate.core.env import Observation, make_turn
 from nextstate.core.jsonio import copy_action
-from nextstate.core.trajectory import Turn
+from nextstate.core.trajectory import Action, Turn
 from nextstate.domains.base import Example
 from nextstate.domains.swe import Swe
 from nextstate.domains.terminal import Terminal
@@ -58,7 +58,8 @@ class Simulator:
         if self._computer is not None:
             self._responders.append(self._computer)
         elif isinstance(domain, ToolDomain) and not isinstance(domain, Swe):
-            self._recording = RecordingResponder(recordings, spec.tools, spec.context)
+            usable = recordings if spec.recordings else None
+            self._recording = RecordingResponder(usable, spec.tools, spec.context)
             self._responders.append(self._recording)
 
     @staticmethod
@@ -72,9 +73,6 @@ class Simulator:
 
     def changed(self, spec: Spec, model: Model | None = None) -> "Simulator":
         return Simulator(spec, model or self.model, *self._parts)
-
-    def forget_recordings(self) -> None:
-        self._responders = [r for r in self._responders if r is not self._recording]
 
     def steered(
         self, state: State, instruction: str | None, faults: Sequence[Fault] | None
@@ -93,7 +91,7 @@ class Simulator:
     async def advance(
         self, state: State, action: object, seed: int, on_draft: OnDraft | None = None
     ) -> tuple[Observation, State]:
-        parsed = self.spec.domain.parse(copy_action(action))
+        parsed = self._parsed(action)
         step = Step(parsed, self.spec.domain.call(parsed), state, seed, on_draft)
         observation = self._faults.next_page(step) or self._refusal(step) or await self._act(step)
         if observation.source != "model" and not step.predicted:
@@ -103,7 +101,7 @@ class Simulator:
 
     def observe(self, state: State, turn: Turn) -> State:
         """The state after a turn whose outcome is given."""
-        action = self.spec.domain.parse(copy_action(turn.action))
+        action = self._parsed(turn.action)
         turn = turn.model_copy(update={"action": action}, deep=True)
         state = replace(state, turns=(*state.turns, turn), pages=None)
         if turn.source == "validation" or turn.meta.get("fault") in BLOCKING:
@@ -111,6 +109,12 @@ class Simulator:
         if self._computer is not None and state.session is not None:
             state = replace(state, session=self._computer.observe(state.session, turn))
         return self._remember(state, Example(action, turn.observation, state.screen))
+
+    def _parsed(self, action: object) -> Action:
+        given = copy_action(action)
+        parsed = self.spec.domain.parse(given)
+        # JSON that came as text is held to the same rules as any other.
+        return parsed if parsed == given else copy_action(parsed)
 
     def _remember(self, state: State, turn: Example, screen: str | None = None) -> State:
         """The state after a turn that took effect."""

@@ -1,6 +1,7 @@
 """The world file, and reading everything that it names."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from pydantic import Field, field_validator, model_validator
 
 from nextstate.core.errors import InputError, brief
-from nextstate.core.files import read_text
+from nextstate.core.files import read_text, unreadable
 from nextstate.core.jsonio import read_json
 from nextstate.core.plugins import load_reference
 from nextstate.core.trajectory import Context, Trajectory, located_trajectories
@@ -85,6 +86,8 @@ class Spec:
     handlers: Mapping[str, Handler]
     faults: Sequence[Fault]
     model: ModelConfig
+    recordings: bool = True
+    """Whether a read may be answered from the examples."""
 
     def with_faults(self, faults: Sequence[Fault]) -> "Spec":
         for fault in faults:
@@ -100,7 +103,7 @@ def load_spec(value: Any, folder: Path, locate: Locate) -> Spec:
     examples: list[Trajectory] = []
     for index, name in enumerate(file.examples):
         with located(locate(["examples", index])):
-            examples += read_examples(folder / name, domain)
+            examples += read_examples(_path(folder, name), domain)
     tools = _toolbox(file, domain, folder, locate)
     for index, pattern in enumerate(file.read_only):
         with located(locate(["read_only", index])):
@@ -112,14 +115,15 @@ def load_spec(value: Any, folder: Path, locate: Locate) -> Spec:
     handlers = {}
     for name, reference in file.handlers.items():
         with located(locate(["handlers", name])):
-            tools.check_pattern(name)
+            tools.check_name(name)
             handlers[name] = _handler(reference, folder)
     with located(locate(["template"])):
-        template = None if file.template is None else read_text(folder / file.template)
+        template = None if file.template is None else read_text(_path(folder, file.template))
     with located(locate(["files"])):
         files = read_files(file.files, folder, domain)
     model, initial = file.model, file.initial_observation
-    if model.name and not model.base_url and (folder / model.name).exists():
+    # Unlike Path.exists, this takes a name that is too long for a file.
+    if model.name and not model.base_url and os.path.exists(folder / model.name):  # noqa: PTH110
         model = model.model_copy(update={"name": str(folder / model.name)})
     context = Context(
         description=file.description,
@@ -144,6 +148,18 @@ def load_spec(value: Any, folder: Path, locate: Locate) -> Spec:
     )
 
 
+def _path(folder: Path, name: str | Path) -> Path:
+    """A path that a world names, once it is known to lead to something."""
+    path = folder / name
+    try:
+        path.stat()
+    except OSError as error:
+        raise unreadable(path, error) from None
+    except ValueError:
+        raise InputError(f"{brief(name)} cannot be the name of a file.") from None
+    return path
+
+
 def read_examples(path: Path, domain: Domain, required: bool = True) -> list[Trajectory]:
     """The file's trajectories in this domain, with their actions in its stored form."""
     found, others = [], set()
@@ -163,8 +179,7 @@ def read_examples(path: Path, domain: Domain, required: bool = True) -> list[Tra
 
 
 def read_tools(path: Path) -> list[dict[str, Any]]:
-    document = read_yaml(path) if path.suffix in (".yaml", ".yml") else None
-    value = document.value if document else read_json(path)
+    value = read_yaml(path).value if path.suffix in (".yaml", ".yml") else read_json(path)
     with located(str(path)):
         entries = tool_entries(value)
     tools = []
@@ -196,7 +211,7 @@ def _toolbox(file: WorldFile, domain: Domain, folder: Path, locate: Locate) -> T
     for index, entry in enumerate(file.tools):
         with located(locate(["tools", index])):
             if isinstance(entry, str):
-                definitions = read_tools(folder / entry)
+                definitions = read_tools(_path(folder, entry))
             else:
                 definitions = [parse_tool(tool) for tool in tool_entries(entry)]
             for tool in definitions:
@@ -218,4 +233,4 @@ def read_files(files: Any, folder: Path, domain: Domain) -> dict[str, bytes]:
     if files and not isinstance(domain, Terminal | Swe):
         raise InputError(f"only terminal and swe worlds have files, not {domain.name} worlds.")
     is_folder = files and isinstance(files, str | Path)
-    return starting_files.read_files(folder / files if is_folder else files)
+    return starting_files.read_files(_path(folder, files) if is_folder else files)

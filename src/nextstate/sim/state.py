@@ -28,10 +28,11 @@ class Exchange:
 
     user: Message
     assistant: Message
+    size: int = field(init=False)
 
-    @property
-    def size(self) -> int:
-        return len(self.user["content"]) + len(self.assistant["content"])
+    def __post_init__(self) -> None:
+        # Stored, since every later step adds it up again.
+        object.__setattr__(self, "size", len(self.user["content"]) + len(self.assistant["content"]))
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ The window moves rarely and far: moving it every turn would defeat the server's 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from nextstate.models.base import Message, ModelInfo
 from nextstate.sim.state import Exchange, Window
@@ -19,19 +20,26 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     head, tail = limit * 2 // 3, limit // 3
-    return f"{text[:head]}\n[... {len(text) - head - tail} characters ...]\n{text[-tail:]}"
+    return (
+        f"{text[:head]}\n[... {len(text) - head - tail} characters ...]\n{text[len(text) - tail :]}"
+    )
 
 
-def clipped(exchange: Exchange, info: ModelInfo) -> Exchange:
+def clipped(exchanges: list[Exchange], info: ModelInfo) -> list[Exchange]:
     """One huge turn must not push all the others out: it gets about a third of the context."""
-    limit = _prompt_tokens(info)
-    if limit is None or exchange.size <= limit:
-        return exchange
+    if (limit := _prompt_tokens(info)) is None:
+        return exchanges
+    return [each if each.size <= limit else _clipped(each, limit) for each in exchanges]
+
+
+def _clipped(exchange: Exchange, limit: int) -> Exchange:
+    """The very same exchange, if neither of its messages is too long."""
     user, assistant = (
         Message(role=part["role"], content=clip(part["content"], limit))
         for part in (exchange.user, exchange.assistant)
     )
-    return Exchange(user, assistant)
+    short = Exchange(user, assistant)
+    return exchange if short == exchange else short
 
 
 def _prompt_tokens(info: ModelInfo) -> int | None:
@@ -48,17 +56,16 @@ def capacity(window: Window, info: ModelInfo) -> float:
     return chars
 
 
-def fit(window: Window, shown: Sequence[Exchange], fixed: int, info: ModelInfo) -> Window:
-    """Move the window, if `shown` does not fit beside `fixed` characters of other messages."""
-    room = capacity(window, info) - fixed
-    size = sum(exchange.size for exchange in shown)
+def fit(shown: Sequence[Exchange], room: float) -> tuple[int, int]:
+    """How many of the oldest exchanges must go for the rest to fit, and the size of the rest."""
+    size = sum(map(attrgetter("size"), shown))
     if size <= room:
-        return window
+        return 0, size
     dropped = 0
     while dropped < len(shown) and size > room * (REFILL if dropped < len(shown) - 1 else 1):
         size -= shown[dropped].size
         dropped += 1
-    return replace(window, start=window.start + dropped)
+    return dropped, size
 
 
 def after_overflow(window: Window, chars: int) -> Window:

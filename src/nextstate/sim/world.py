@@ -1,8 +1,10 @@
 """A world: the description of an environment, and the model that plays it."""
 
+import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -136,8 +138,8 @@ class World:
         if isinstance(files := trajectory.meta.get("files"), dict):
             spec = replace(spec, files=read_files(files, Path(), spec.domain))
         if "tools" in recorded:
-            read_only = [tool.name for tool in spec.tools.values() if tool.read_only]
-            spec = replace(spec, tools=Toolbox(map(parse_tool, recorded["tools"]), read_only))
+            read_only = tuple(tool.name for tool in spec.tools.values() if tool.read_only)
+            spec = replace(spec, tools=_recorded_tools(json.dumps(recorded["tools"]), read_only))
             recorded["tools"] = spec.tools.definitions()
         spec = replace(spec, context=spec.context.model_copy(update=recorded))
         simulator = Simulator(spec, self._model, self._index, self._recordings)
@@ -158,7 +160,7 @@ class World:
         self._model.close()
 
     def _forget_recordings(self) -> None:
-        self._recordings = Recordings(self._spec.domain, self._spec.tools, [])
+        self._spec = replace(self._spec, recordings=False)
 
     def __enter__(self) -> Self:
         return self
@@ -173,6 +175,12 @@ class World:
 def spec_of(world: World) -> Spec:
     """For nextstate's own use. A spec's parts are not public."""
     return world._spec
+
+
+@lru_cache(maxsize=64)
+def _recorded_tools(definitions: str, read_only: tuple[str, ...]) -> Toolbox:
+    """Checking schemas is slow, and the trajectories of one file mostly share their tools."""
+    return Toolbox(map(parse_tool, json.loads(definitions)), read_only)
 
 
 def _read(world: StrPath | Mapping[str, Any]) -> tuple[str, Any, Path, Locate]:
