@@ -69,7 +69,7 @@ def batch_of(tmp_path, options):
     settings = tiny.settings_of("agent", **options, generations=16)
     with open_run("agent", settings, tmp_path / "rl") as run:
         arena = Arena(model="w", base_url=options["simulator"]["base_url"], retries=0)
-        trainer = agent.trainer_for(run, settings, arena)
+        trainer = agent.AgentTrainer(run, settings, arena)
     trainer.model.train()
     trainer.current_gradient_accumulation_steps = 1
     rows = [{"prompt": "0"} for _ in range(trainer.num_generations)]
@@ -108,8 +108,8 @@ def test_observation_tokens_get_no_gradient(tmp_path, options):
 def test_with_detours_only_the_best_episode_teaches_and_not_its_observations(tmp_path, options):
     trainer, batch = batch_of(tmp_path, options | DETOURS)
     gradient = gradient_by_token(trainer, batch)
-    assert batch["advantages"].tolist() == [0, 1] and not gradient[0].any()
-    taught = trainer.processing_class.decode(batch["completion_ids"][1][gradient[1] != 0])
+    assert batch["advantages"].tolist() == [1, 0] and not gradient[1].any()
+    taught = trainer.processing_class.decode(batch["completion_ids"][0][gradient[0] != 0])
     assert taught == "<action>>b</action><|im_end|><done/><|im_end|>"
     assert trainer._metrics["train"]["episodes"] == [16]
 
@@ -204,7 +204,7 @@ def test_a_detour_is_taken_once():
 def test_the_curriculum_prefers_what_is_solved_only_sometimes(adapts):
     rewards = {"solved": [1, 0], "unsolved": [0, 0], "sometimes": [0.5, 0.5]}
     pool = [Task(id=kind, kind=kind, goal="", world=None, check=bool) for kind in rewards]
-    curriculum = Curriculum(pool, adapts)
+    curriculum = Curriculum(pool, adapts, {})
     for task in pool:
         curriculum.learn(task, *rewards[task.kind])
     drawn = [curriculum.draw(str(seed)).kind for seed in range(600)]

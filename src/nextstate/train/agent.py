@@ -12,6 +12,7 @@ from typing import Any
 
 import datasets
 import transformers
+from pydantic import TypeAdapter
 from trl import GRPOConfig
 from trl.models.utils import unwrap_model_for_generation
 
@@ -26,7 +27,7 @@ from nextstate.train.curriculum import Curriculum
 from nextstate.train.gspo import GSPO, GspoTrainer
 from nextstate.train.learner import Learner
 from nextstate.train.loop import common_arguments, fit
-from nextstate.train.methods import method_of
+from nextstate.train.methods import Detours, Groups, Memory
 from nextstate.train.packing import Tokens
 from nextstate.train.readers import reader_for
 from nextstate.train.rollouts import Rollout, play
@@ -38,7 +39,7 @@ log = logging.getLogger("nextstate")
 _EVALUATED_TOGETHER = 32
 _POOL = 8
 """Tasks to choose from, for each one that is played."""
-_WEIGHTS = "curriculum.json"
+_MEMORY, _MEMORY_FILE = TypeAdapter(Memory), "memory.json"
 
 
 def train(run: Run, settings: Agent, progress: Progress) -> None:
@@ -46,7 +47,7 @@ def train(run: Run, settings: Agent, progress: Progress) -> None:
     open_arena = partial(Arena, model_only=settings.model_only, **simulator)
     with ExitStack() as stack:
         arena = stack.enter_context(open_arena(real=settings.real, mix=settings.mix))
-        trainer = trainer_for(run, settings, arena)
+        trainer = AgentTrainer(run, settings, arena)
         if settings.eval_count:
             real = stack.enter_context(Arena(real=True, mix=settings.eval_mix))
             arenas = {"real_reward": real}
@@ -56,40 +57,33 @@ def train(run: Run, settings: Agent, progress: Progress) -> None:
         fit(run, trainer, progress)
 
 
-def trainer_for(run: Run, settings: Agent, arena: Arena) -> "AgentTrainer":
-    tasks = load_tasks(settings.tasks, "train", settings.seed, settings.kind)
-    curriculum = Curriculum(islice(tasks, _POOL * _groups(settings)), settings.curriculum)
-    learner, method = Learner.of_policy(settings), method_of(settings)
-    config = GRPOConfig(
-        **common_arguments(run, learner.learning_rate(0.15)),
-        **GSPO,
-        num_generations=method.rows_of_a_task,
-        per_device_train_batch_size=settings.prompts * method.rows_of_a_task,
-        max_completion_length=learner.max_length,
-        temperature=method.temperature,
-    )
-    return AgentTrainer(run, settings, learner, config, arena, curriculum)
-
-
 def _groups(settings: Agent) -> int:
     processes = int(os.environ.get("WORLD_SIZE", 1))
     return settings.max_steps * settings.prompts * settings.accumulation * processes
 
 
 class AgentTrainer(GspoTrainer):
-    def __init__(
-        self,
-        run: Run,
-        settings: Agent,
-        learner: Learner,
-        config: GRPOConfig,
-        arena: Arena,
-        curriculum: Curriculum,
-    ) -> None:
-        self.run, self.settings, self._learner = run, settings, learner
-        self._arena, self._curriculum, self._method = arena, curriculum, method_of(settings)
-        if (latest := run.latest()) is not None:
-            curriculum.weights = read_json(latest / _WEIGHTS)
+    def __init__(self, run: Run, settings: Agent, arena: Arena) -> None:
+        self.run, self.settings, self._arena = run, settings, arena
+        latest = run.latest()
+        self._memory = _MEMORY.validate_python(read_json(latest / _MEMORY_FILE) if latest else {})
+        tasks = load_tasks(settings.tasks, "train", settings.seed, settings.kind)
+        pool = islice(tasks, _POOL * _groups(settings))
+        curriculum = Curriculum(pool, settings.curriculum, self._memory.weights)
+        self._method = method = (
+            Detours(settings, curriculum, self._memory)
+            if settings.detours
+            else Groups(settings, curriculum)
+        )
+        self._learner = learner = Learner.of_policy(settings)
+        config = GRPOConfig(
+            **common_arguments(run, learner.learning_rate(0.15)),
+            **GSPO,
+            num_generations=method.rows_of_a_task,
+            per_device_train_batch_size=settings.prompts * method.rows_of_a_task,
+            max_completion_length=learner.max_length,
+            temperature=method.temperature,
+        )
         groups = list(map(str, range(_groups(settings))))
         super().__init__(
             learner.load(),
@@ -113,24 +107,21 @@ class AgentTrainer(GspoTrainer):
         return rollouts
 
     def _episodes(self, prompts: list[str], _: Any) -> dict[str, Any]:
-        settings, step = self.settings, self.state.global_step
-        seeds = [f"{settings.seed}:{group}" for group in prompts[:: self.num_generations]]
-        plan = self._method.plan(self._curriculum, seeds)
+        seeds = [f"{self.settings.seed}:{group}" for group in prompts[:: self.num_generations]]
+        plan = self._method.plan(seeds)
         tasks, dice = zip(*((task, one) for task, dice in plan for one in dice), strict=True)
-        played = self.play(self._arena, tasks, dice, step)
-        self._note(played)
-        stream = iter(played)
-        groups = [(task, list(islice(stream, len(dice)))) for task, dice in plan]
-        rows = [row for group in groups for row in self._method.rows(self._curriculum, *group)]
-        self._rows = rows
-        filler = Tokens.of(self._learner.ends[:1], True)  # for one that failed before it began
-        rollouts = [row.rollout for row in rows]
+        rollouts = self.play(self._arena, tasks, dice, self.state.global_step)
+        self._note(rollouts)
+        stream = iter(rollouts)
+        played = [(task, list(islice(stream, len(dice)))) for task, dice in plan]
+        self._rows, rewards = zip(*self._method.batch(played, seeds[0]), strict=True)
+        filler = Tokens.of(self._learner.ends[:1], True)  # TRL takes no empty row
         return {
-            "prompt_ids": [list(r.prompt or filler.ids) for r in rollouts],
-            "completion_ids": [list((r.rest or filler).ids) for r in rollouts],
-            "env_mask": [list(map(int, (r.rest or filler).in_loss)) for r in rollouts],
+            "prompt_ids": [list(row.prompt or filler.ids) for row in self._rows],
+            "completion_ids": [list((row.rest or filler).ids) for row in self._rows],
+            "env_mask": [list(map(int, (row.rest or filler).in_loss)) for row in self._rows],
             "logprobs": None,
-            "checked": [row.reward for row in rows],
+            "checked": list(rewards),
         }
 
     def _generate_and_score_completions(self, inputs: Any) -> Any:
@@ -144,7 +135,7 @@ class AgentTrainer(GspoTrainer):
         super()._save_checkpoint(model, trial)
         if is_main_process():
             folder = self.run.checkpoints / f"checkpoint-{self.state.global_step}"
-            write_json(folder / _WEIGHTS, self._curriculum.weights)
+            write_json(folder / _MEMORY_FILE, _MEMORY.dump_python(self._memory))
 
     def _note(self, rollouts: list[Rollout]) -> None:
         attempts = [r.attempt for r in rollouts if r.attempt]
@@ -168,7 +159,6 @@ class AgentTrainer(GspoTrainer):
 
 
 def _check(checked: list[float | None], **_: Any) -> list[float | None]:
-    """TRL leaves a None out of its group."""
     return checked
 
 

@@ -79,9 +79,9 @@ class TreeReader:
             kept = self._kept[layer] = torch.nn.functional.pad(kept, (0, 0, 0, len(self._nodes)))
         kept[:, :, self._new] = new.to(kept.dtype)
         outputs = []
-        queries = query.split([len(mask) for _, mask in self._blocks], dim=2)
+        queries = torch.split(query, [len(mask) for _, mask in self._blocks], dim=2)
         for part, (visible, mask) in zip(queries, self._blocks, strict=True):
-            keys, values = kept.index_select(2, visible).split(1)
+            keys, values = kept.index_select(2, visible).chunk(2)
             outputs.append(
                 torch.nn.functional.scaled_dot_product_attention(
                     part, keys, values, mask, scale=scale, enable_gqa=True
@@ -107,9 +107,8 @@ class PaddedReader:
             self._width, count = self._width + 1, 1
             if parents != list(range(len(self._rows))):
                 self._cache.reorder_cache(torch.tensor(parents, device=device))
-        padded = torch.tensor(
-            [(-1,) * (self._width - len(s)) + s for s in sequences], device=device
-        )
+        rows = [(-1,) * (self._width - len(ids)) + ids for ids in sequences]
+        padded = torch.tensor(rows, device=device)
         mask = (padded >= 0).long()
         output = self._model(
             input_ids=padded[:, -count:].clamp(min=0),

@@ -30,6 +30,10 @@ class Rollout:
     failure: Exception | None = None
     """The environment's. There is then no attempt."""
 
+    @property
+    def reward(self) -> float | None:
+        return self.attempt.reward if self.attempt else None
+
 
 class _Round:
     """Samples once every episode that still runs is waiting, so the order is always the same."""
