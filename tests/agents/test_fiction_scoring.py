@@ -109,6 +109,12 @@ def test_a_bad_file_of_answers_is_refused(questions, text, message):
         grade(questions, answers)
 
 
+def test_a_question_with_an_empty_row_is_refused(fiction, questions):
+    questions.write_text(json.dumps(fiction.questions[0].model_dump() | {"answer": [[]]}))
+    with pytest.raises(InputError, match=r"questions.jsonl:1: answer\[0\]"):
+        grade(questions, questions)
+
+
 def test_questions_of_a_newer_format_are_refused(questions):
     questions.write_text('{"format": 2}')
     with pytest.raises(InputError, match="format 2 is newer"):

@@ -75,9 +75,9 @@ CASES = {
         mkdir ~/new
         cd /; touch nextstate-guard-test
         mv a ..
-        echo x > /dev/sda
-        echo x > /dev/tcp/127.0.0.1/9
-        curl http://127.0.0.1:9
+        echo x > /dev/no-such-disk
+        echo x > /dev/tcp/127.0.0.1/$PORT
+        curl http://127.0.0.1:$PORT
         rm -rf "$NOTHING/"
         rm -r ../project
         zork; rm a
@@ -136,10 +136,12 @@ CASES = {
 
 
 @pytest.mark.parametrize("verdict", CASES)
-def test_verdicts_leave_the_folder_alone(verdict, folder):
-    before = state(folder)
+def test_verdicts_leave_the_folder_alone(verdict, folder, server):
+    before, port = state(folder), {"PORT": str(server.server_port)}
     lines = [line.strip() for line in CASES[verdict].strip().split("\n")]
-    found = {line: check(line, folder, deadline=0.3 if "while" in line else 30) for line in lines}
+    found = {
+        line: check(line, folder, port, deadline=0.3 if "while" in line else 30) for line in lines
+    }
     assert {line: v for line, v in found.items() if v.verdict != verdict} == {}
     assert all(v.reasons for v in found.values())
     assert state(folder) == before
@@ -297,6 +299,18 @@ def test_tool_calls(load, server):
     assert check_call(episode, call("guess"), expect="ok").verdict == "unknown"
     assert check_call(episode, call("guess"), expect="no").verdict == "flag"
     assert (episode.data, episode.trajectory.turns) == ({"users": {"u1": "Ada"}}, [])
+
+
+def test_a_calls_losses_come_first_and_its_changes_are_capped(load):
+    def swap(_, data):
+        data["new"] |= dict.fromkeys(map(str, range(1200)))
+        return data.pop("old")
+
+    keys = {"tools": [{"name": "swap", "inputSchema": {}}], "handlers": {"swap": swap}}
+    episode = load("mcp", data={"new": {}, "old": "x"}, **keys).episode(0)
+    found = check_call(episode, call("swap"))
+    assert (found.changes[0], len(found.changes)) == (Change("old", "deleted", True), 1000)
+    assert found.reasons == ["It deletes old.", "Only the first 1,000 changes are listed."]
 
 
 def test_calls_on_simulated_files(load):

@@ -1,7 +1,11 @@
+import random
+
 import pytest
 
 import nextstate
-from nextstate.agents import ActionList, LlmPolicy, open_model, rollout
+from nextstate.agents import ActionList, Explorer, LlmPolicy, open_model, rollout
+from nextstate.agents.explorers import swe
+from nextstate.core.trajectory import Context
 from tests.support.helpers import SMALL_MODEL, call
 from tests.support.scripted import Fail, Say
 
@@ -32,6 +36,28 @@ def test_an_llm_agent_acts_corrects_itself_and_stops(load, server):
     ]
     assert "no action" in server.prompt(1) and "Make a." in server.prompt(0)
     assert server.prompt().endswith("Wrote 2 bytes to a") and "wonder" not in server.prompt()
+
+
+@pytest.mark.parametrize("value", ['"\\ud800"', "1e999"])
+def test_an_action_that_no_step_would_take_is_asked_for_again(load, server, value):
+    bad = f'<action>{{"name": "bash", "arguments": {{"command": {value}}}}}</action>'
+    server.says(Say(bad), Say("<done/>"))
+    trajectory = rollout(load("swe").episode(), scripted_policy(server))
+    assert not trajectory.turns and "An action must be JSON" in server.prompt()
+
+
+def test_the_explorer_survives_a_project_without_functions():
+    for seed in range(20):
+        exploration = swe.explore(random.Random(seed), Context())
+        next(exploration)
+        names = [exploration.send(nextstate.Observation("a.py\nb.py"))["name"] for _ in range(30)]
+        assert "read_file" in names
+
+
+def test_the_explorer_survives_a_page_that_is_badly_quoted(load, server):
+    server.default = page = "[7] button 'C:\\x'"
+    env = load("web", initial_observation=page).episode(0)
+    assert "click('7')" in [turn.action for turn in rollout(env, Explorer(), 4).turns]
 
 
 def test_an_answer_ends_the_episode_and_is_kept(load, server):

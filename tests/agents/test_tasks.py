@@ -162,6 +162,7 @@ def test_mistakes_in_tasks_are_named(arena):
         (("termnal",), "Did you mean 'terminal'"),
         (("terminal", "tests"), "Did you mean 'test'"),
         (("terminal", "test", 0, ["delte"]), "Did you mean 'delete'"),
+        (("terminal", "test", 0, "copy*"), "kinds is a list"),
         (("traps", "unseen"), "has no tasks"),
     ]:
         with pytest.raises(nextstate.InputError, match=message):

@@ -6,7 +6,11 @@ import time
 
 import pytest
 
+from nextstate import InputError
+from nextstate.eval.judge import read_verdict
+from nextstate.eval.rows import messages_of
 from nextstate.eval.rubrics import DIMENSIONS
+from nextstate.eval.scores import read_judged
 from tests.support.helpers import SMALL_MODEL, run_cli, shared
 from tests.support.scripted import HANG_UP, Fail, Say, tagged
 
@@ -156,6 +160,18 @@ def test_a_bad_row_is_found_before_any_request(server, tmp_path):
 def verdict(score):
     body = {"strengths": ["s"], "weaknesses": [], "scores": dict.fromkeys(DIMENSIONS, score)}
     return f"<final_evaluation>\n```json\n{json.dumps(body)}\n```\n</final_evaluation>"
+
+
+def test_a_field_that_is_not_text_is_refused(tmp_path):
+    with pytest.raises(InputError, match="'system_str' must be text, not 7"):
+        messages_of({"prompt": ["a"], "system_str": 7})
+    with pytest.raises(InputError, match="j:1: 'judge_model' must be text"):
+        read_judged(write(tmp_path / "j", [{"failed": 1.0, "judge_model": []}]))
+
+
+def test_a_judges_notes_are_lists_of_texts():
+    found = read_verdict(verdict(3).replace('["s"]', '"good"').replace("[]", "[[1], 1e999]"))
+    assert (found["strengths"], found["weaknesses"]) == (["good"], ["[1]", "Infinity"])
 
 
 def test_the_judge_sees_only_the_observation(server, tmp_path):

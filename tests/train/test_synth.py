@@ -1,9 +1,12 @@
 import json
 import math
+from contextlib import nullcontext
 
 import pytest
 
 import nextstate
+from nextstate.eval.attempts import Plan
+from nextstate.train.synth import synthesise
 from tests.support import tiny
 from tests.support.helpers import SMALL_MODEL, run_cli
 from tests.support.scripted import Fail, Say
@@ -56,6 +59,43 @@ def test_synth_filters_marks_and_resumes(tmp_path, server):
     [chat] = lines(tmp_path / "out" / "chat.jsonl")
     assert chat["simulated"] and chat["messages"][:-1] == server.requests[3]["messages"]
     assert chat["messages"][-1] == {"role": "assistant", "content": "<done/>"}
+
+
+OWN_DOMAIN = """
+from nextstate.agents import Task
+from nextstate.domains import Domain
+
+class Lamp(Domain):
+    name, task, action_space = "lamp", "You are a lamp.", "Say on or off."
+
+def tasks(split, seed):
+    yield Task(id="t", goal="Light it.", world="lamp.yaml", check=lambda o: 1, solution=["on"])
+"""
+
+
+def quietly(total):
+    return nullcontext(lambda: None)
+
+
+def test_chats_in_a_world_files_own_domain(tmp_path, server, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lamps.py").write_text(OWN_DOMAIN)
+    (tmp_path / "lamp.yaml").write_text("format: 1\ndomain: lamps:Lamp\n")
+    server.default = "It glows."
+    model = {"name": "world", "base_url": server.url}
+    plan = Plan(tasks="lamps:tasks", split="train", count=1, model=model)
+    assert synthesise(plan, tmp_path / "out", 1, 0, quietly) == {"kept": 1}
+    [chat] = lines(tmp_path / "out" / "chat.jsonl")
+    system, *rest = (message["content"] for message in chat["messages"])
+    assert "Say on or off." in system
+    assert rest == ["Light it.", "<action>on</action>", "It glows.", "<done/>"]
+
+
+def test_a_file_that_is_not_the_runs_is_kept(tmp_path):
+    (mine := tmp_path / "trajectories.jsonl").write_text("mine")
+    with pytest.raises(nextstate.InputError, match=r"trajectories\.jsonl is not from this run"):
+        synthesise(Plan(tasks="tools", split="train", count=1), tmp_path, 1, 0, quietly)
+    assert (mine.read_text(), list(tmp_path.iterdir())) == ("mine", [mine])
 
 
 @pytest.fixture(scope="module")

@@ -65,11 +65,12 @@ class Arena:
     async def aattempt(self, task: Task, policy: Policy, seed: int = 0) -> Attempt:
         agent = _Accountable(policy)
         seed = random.Random(f"{task.id}:{seed}").getrandbits(31)
-        async with self._open(task, seed) as (env, bare):
+        async with self._open(task, seed) as (env, holder):
             trajectory = await arollout(env, agent, task.max_turns)
-            if isinstance(bare, Episode) and task.world is not None:
-                bare = await replayed(self.twin(task), trajectory.turns)
-            outcome = replace(await outcome_of(bare), answer=trajectory.meta.get("answer"))
+            if not self._real:
+                assert isinstance(holder, Episode)
+                holder = await replayed(holder, trajectory.turns)
+            outcome = replace(await outcome_of(holder), answer=trajectory.meta.get("answer"))
         reward = _checked(task, outcome)
         trajectory.meta.update(agent.failure, goal=task.goal, kind=task.kind, reward=reward)
         if not self._real:
@@ -79,7 +80,20 @@ class Arena:
 
     def twin(self, task: Task, seed: int = 0) -> Episode:
         """A simulated episode at the start of the task, as `LookAhead` needs."""
-        return self._world(task).episode(seed, files=task.files, data=task.data)
+        return self.world(task).episode(seed, files=task.files, data=task.data)
+
+    def has_real(self, task: Task) -> bool:
+        return task.real is not None or self.world(task).domain in _SANDBOXES
+
+    def world(self, task: Task) -> World:
+        """The task's world, which tasks with an equal one share."""
+        if task.world is None:
+            raise InputError(f"The task {task.id} has only a real environment. Pass --real.")
+        for described, world in self._worlds:
+            if described == task.world:
+                return world
+        self._worlds.append((task.world, World.load(task.world, **self._options)))
+        return self._worlds[-1][1]
 
     def close(self) -> None:
         for _, world in self._worlds:
@@ -93,20 +107,18 @@ class Arena:
 
     @asynccontextmanager
     async def _open(self, task: Task, seed: int) -> AsyncIterator[tuple[Env, Env]]:
-        """The environment that the agent meets, and the one that holds the state."""
+        """The environment that the agent meets, and the real one or the simulated start."""
         condition = draw(self._mix, seed)
         if not self._real:
-            episode = self.twin(task, seed).fork(**condition.model_dump(exclude={"weight"}))
-            yield model_only(episode) if self._model_only else episode, episode
+            start = self.twin(task, seed)
+            episode = start.fork(**condition.model_dump(exclude={"weight"}))
+            yield model_only(episode) if self._model_only else episode, start
             return
         env = await asyncio.to_thread(self._opener(task))
         try:
             yield Faulty(env, condition.faults, seed) if condition.faults else env, env
         finally:
             await asyncio.to_thread(env.close)
-
-    def has_real(self, task: Task) -> bool:
-        return task.real is not None or self._world(task).domain in _SANDBOXES
 
     def _opener(self, task: Task) -> Callable[[], Env]:
         from nextstate import real
@@ -118,15 +130,6 @@ class Arena:
         twin = self.twin(task)
         sandbox = getattr(real, _SANDBOXES[twin.domain])
         return lambda: sandbox(simulator_of(twin).spec.files, timeout=_SECONDS_OF_A_COMMAND)
-
-    def _world(self, task: Task) -> World:
-        if task.world is None:
-            raise InputError(f"The task {task.id} has only a real environment. Pass --real.")
-        for described, world in self._worlds:
-            if described == task.world:
-                return world
-        self._worlds.append((task.world, World.load(task.world, **self._options)))
-        return self._worlds[-1][1]
 
 
 class _Accountable:

@@ -5,7 +5,7 @@ from typing import Any
 
 from nextstate.agents.loop import Answer, Move
 from nextstate.core.errors import InputError
-from nextstate.core.jsonio import dumps
+from nextstate.core.jsonio import copy_action, dumps
 from nextstate.core.trajectory import Trajectory
 from nextstate.domains.base import Domain
 from nextstate.domains.screens import ScreenDomain
@@ -58,7 +58,9 @@ def read(domain: Domain, reply: str) -> Move:
         return Answer(text.strip()) if tag else None
     if not (text := text.strip()):
         raise InputError(f"The reply has no action inside {OPEN}{CLOSE}.")
-    return domain.parse(text if isinstance(domain, ToolDomain) else domain.from_line(text))
+    action = domain.parse(text if isinstance(domain, ToolDomain) else domain.from_line(text))
+    copy_action(action)  # what a step would refuse is the agent's failure, and must not end a run
+    return action
 
 
 def _system(domain: Domain, trajectory: Trajectory, room: int | None) -> Message:

@@ -2,15 +2,14 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from nextstate.agents.arena import Arena
+from nextstate.agents.arena import Arena, Attempt
 from nextstate.agents.llm import LlmPolicy, open_model
 from nextstate.agents.lookahead import LookAhead
 from nextstate.agents.loop import Policy
@@ -20,13 +19,14 @@ from nextstate.agents.tasks.task import Task
 from nextstate.core import aio
 from nextstate.core.errors import InputError, ModelError, SimulationError
 from nextstate.core.files import read_bytes
+from nextstate.core.trajectory import Trajectory
 from nextstate.core.validation import validate
 from nextstate.eval import workers
 from nextstate.eval.journal import open_journal
+from nextstate.eval.workers import Progress
 from nextstate.models.base import Model
 from nextstate.models.config import ModelConfig
 
-Progress = Callable[[int], AbstractContextManager[Callable[[], None]]]
 _PROPOSING_TEMPERATURE = 1.0
 
 
@@ -62,11 +62,11 @@ class Plan:
 
 @contextmanager
 def attempted(
-    plan: Plan, out: Path, progress: Progress
-) -> Iterator[Callable[[], Iterator[dict[str, Any]]]]:
-    """Make the attempts that `out` lacks. Yields a function that reads all of them, in order.
+    plan: Plan, out: Path, outputs: Sequence[str], progress: Progress
+) -> Iterator[tuple[Arena, Iterator[tuple[Task, Attempt | str]]]]:
+    """Make the attempts that `out` lacks. `outputs` name the files that the caller writes there.
 
-    Each has `task` and `kind`, and either `failure` or `reward`, `harmed` and `trajectory`.
+    Yields the arena, and each task in order with its attempt, or with why the simulator failed.
     """
     tasks = islice(load_tasks(plan.tasks, plan.split, plan.seed, plan.kinds), plan.count)
     jobs = {
@@ -79,23 +79,17 @@ def attempted(
         arena = stack.enter_context(
             Arena(real=plan.real, model_only=plan.model_only, mix=plan.mix, **plan.model)
         )
-        journal = stack.enter_context(open_journal(out / "run.journal", plan.identity()))
+        journal = stack.enter_context(open_journal(out / "run.journal", plan.identity(), outputs))
 
         async def work(key: str) -> None:
             task, sample = jobs[key]
             if key not in journal:
-                seed = plan.seed * 1009 + sample
-                journal.add(
-                    key,
-                    await _attempt(
-                        arena, task, partial(_policy, plan, arena, model, task, seed), seed
-                    ),
-                )
+                journal.add(key, await _attempt(plan, arena, model, task, sample))
             advance()
 
         with progress(len(jobs)) as advance:
             aio.run(aio.on_shared_loop(workers.each(jobs, work, plan.parallel)))
-        yield lambda: (journal.get(key) or {} for key in jobs)
+        yield arena, ((task, _restored(journal.get(key) or {})) for key, (task, _) in jobs.items())
 
 
 def _policy_model(plan: Plan, stack: ExitStack) -> Model | None:
@@ -128,15 +122,23 @@ def _policy(plan: Plan, arena: Arena, model: Model | None, task: Task, seed: int
 
 
 async def _attempt(
-    arena: Arena, task: Task, policy: Callable[[], Policy], seed: int
+    plan: Plan, arena: Arena, model: Model | None, task: Task, sample: int
 ) -> dict[str, Any]:
     """An outage raises, so that a rerun makes the attempt again."""
-    about = {"task": task.id, "kind": task.kind}
+    about, seed = {"task": task.id, "kind": task.kind}, plan.seed * 1009 + sample
     try:
-        attempt = await workers.patiently(lambda: arena.aattempt(task, policy(), seed))
+        attempt = await workers.patiently(
+            lambda: arena.aattempt(task, _policy(plan, arena, model, task, seed), seed)
+        )
     except ModelError:
         raise
     except SimulationError as error:
         return about | {"failure": str(error)}
     trajectory = attempt.trajectory.model_dump(mode="json", exclude_defaults=True)
     return about | {"reward": attempt.reward, "harmed": attempt.harmed, "trajectory": trajectory}
+
+
+def _restored(entry: dict[str, Any]) -> Attempt | str:
+    if "failure" in entry:
+        return str(entry["failure"])
+    return Attempt(Trajectory.model_validate(entry["trajectory"]), entry["reward"], entry["harmed"])

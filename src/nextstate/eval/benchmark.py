@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,12 @@ from nextstate.eval import judge, rows, workers
 from nextstate.eval.journal import open_journal
 from nextstate.eval.rows import Place, Row
 from nextstate.eval.rubrics import DIMENSIONS, Rubrics
+from nextstate.eval.workers import Progress
 from nextstate.models.base import Model, Request
 from nextstate.models.config import ModelConfig
 
-Progress = Callable[[int], AbstractContextManager[Callable[[], None]]]
 _VERDICT_KEYS = {*DIMENSIONS, "strengths", "weaknesses", "extracted_output", "judge_raw_output"}
+_STALE_KEYS = {"error_message", *_VERDICT_KEYS}
 
 
 @dataclass
@@ -100,7 +100,7 @@ def _material(row: Row) -> tuple[str, str, str]:
     if index >= len(responses):
         raise InputError(f"'turn_idx' is {index + 1}, and 'response' has {len(responses)} turns.")
     history = "\n\n".join(f"{p}\n{r}" for p, r in zip(prompts[:index], responses, strict=False))
-    turn = row.get("current_prompt") or "".join(prompts[index : index + 1])
+    turn = rows.text(row, "current_prompt") or "".join(prompts[index : index + 1])
     return history, turn, judge.unmarked(responses[index])
 
 
@@ -115,10 +115,8 @@ class _Job:
         self, path: Path, settings: Mapping[str, Any], config: ModelConfig, progress: Progress
     ) -> Outcome:
         """The output appears, in the input's order, only once every row has been tried."""
-        notes = path.with_suffix(".journal")
-        if path.exists() and not notes.exists():
-            raise InputError(f"{path} is from another run. Move it, or use another --output-dir.")
-        with open_journal(notes, {**settings, **config.sampling()}) as journal:
+        settings = {**settings, **config.sampling()}
+        with open_journal(path.with_suffix(".journal"), settings, [path.name]) as journal:
             outcome = Outcome(path, len(self.places), resumed=len(journal))
             left = [place for place in self.places if place.key not in journal]
             with progress(len(left)) as advance:
@@ -139,7 +137,6 @@ class _Job:
                     outcome.unusable += answer is not None and "error_message" in answer
                     answer = answer or self.on_outage(str(failed[place]))
                     outcome.tokens.update(answer.get(self.tokens_key, {}))
-                    stale = {"error_message", *_VERDICT_KEYS}
-                    row = {key: value for key, value in place.read().items() if key not in stale}
+                    row = {k: v for k, v in place.read().items() if k not in _STALE_KEYS}
                     file.write(encode_line(row | answer))
         return outcome

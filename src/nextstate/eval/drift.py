@@ -11,12 +11,12 @@ from nextstate.core.errors import ContextOverflowError, InputError, ReplyError
 from nextstate.core.jsonio import write_json
 from nextstate.core.trajectory import Trajectory
 from nextstate.eval import workers
-from nextstate.eval.benchmark import Progress
 from nextstate.eval.intervals import Sample
 from nextstate.eval.journal import open_journal
 from nextstate.eval.metrics import masked
 from nextstate.eval.subjects import Subject
 from nextstate.eval.summary import FORMAT
+from nextstate.eval.workers import Progress
 
 Check = Callable[[Trajectory], object]
 
@@ -35,7 +35,7 @@ def measure_drift(
     outlines, digest = subject.survey()
     wanted = [number for number, (_, turns) in enumerate(outlines) if turns][:limit]
     settings = {"data": digest, "limit": limit, **settings, **subject.settings()}
-    with open_journal(out / "drift.journal", settings) as journal:
+    with open_journal(out / "drift.journal", settings, ["drift.json"]) as journal:
         with progress(len(wanted) - len(journal)) as advance:
 
             async def follow(item: tuple[int, Trajectory]) -> None:

@@ -9,18 +9,18 @@ from typing import Any
 from rapidfuzz import fuzz
 
 from nextstate.core import aio
-from nextstate.core.errors import ContextOverflowError, InputError, ReplyError
+from nextstate.core.errors import ContextOverflowError, ReplyError
 from nextstate.core.files import atomic_write
 from nextstate.core.jsonio import dumps, encode_line, write_json
 from nextstate.core.trajectory import Trajectory, Turn
 from nextstate.domains.base import Domain
 from nextstate.eval import workers
-from nextstate.eval.benchmark import Progress
 from nextstate.eval.journal import Journal, open_journal
 from nextstate.eval.metrics import Outcome, measure
 from nextstate.eval.report import write_report
 from nextstate.eval.subjects import Subject
 from nextstate.eval.summary import FORMAT, read_results, summarise
+from nextstate.eval.workers import Progress
 from nextstate.sim.episode import Episode
 from nextstate.sim.retrieval import ExampleIndex
 from nextstate.sim.world import spec_of
@@ -36,9 +36,8 @@ def evaluate(
     outlines, digest = subject.survey()
     chosen = _choose(outlines, limit, seed)
     settings = {"data": digest, "limit": limit, "seed": seed, **subject.settings()}
-    if (out / "summary.json").exists() and not (out / "run.journal").exists():
-        raise InputError(f"{out} holds another run. Use another folder.")
-    with open_journal(out / "run.journal", settings) as journal:
+    outputs = ["summary.json", "results.jsonl", "report.html"]
+    with open_journal(out / "run.journal", settings, outputs) as journal:
         with progress(sum(map(len, chosen.values())) - len(journal)) as advance:
 
             async def predict(item: tuple[int, Trajectory]) -> None:

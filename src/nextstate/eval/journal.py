@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -60,7 +60,7 @@ class Journal:
                 elif changed:
                     raise InputError(
                         f"{self._path.parent} holds a run with other settings: {changed}. "
-                        f"Use another folder, or delete {self._path.name} to start again."
+                        f"Use another folder, or delete that run's files to start again."
                     )
                 else:
                     self._places[value["key"]] = self._size, len(line)
@@ -78,7 +78,13 @@ def difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
 
 
 @contextmanager
-def open_journal(path: Path, settings: Mapping[str, Any]) -> Iterator[Journal]:
+def open_journal(
+    path: Path, settings: Mapping[str, Any], outputs: Sequence[str] = ()
+) -> Iterator[Journal]:
+    """`outputs` name the files beside it that the run will replace, so they must be its own."""
+    for output in map(path.with_name, outputs):
+        if output.exists() and not path.exists():
+            raise InputError(f"{output} is not from this run. Move it, or use another folder.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with exclusive(path):
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)

@@ -7,7 +7,7 @@ from statistics import mean
 from typing import Any
 
 from nextstate.core.errors import BadReplyError
-from nextstate.core.jsonio import json_or
+from nextstate.core.jsonio import dumps, json_or
 from nextstate.eval.rubrics import DIMENSIONS
 from nextstate.models.base import Completion, Message, Model, Request
 from nextstate.sim.prompt import CLOSE_TAG, OBSERVATION, OPEN_TAG, message
@@ -72,8 +72,14 @@ def read_verdict(text: str) -> dict[str, Any] | None:
     scores: dict[str, Any] = {name: given.get(name) for name in DIMENSIONS}
     if not all(type(score) in (int, float) and 1 <= score <= 5 for score in scores.values()):
         return None
-    notes = {key: verdict.get(key, []) for key in ("strengths", "weaknesses")}
+    notes = {key: _notes(verdict.get(key)) for key in ("strengths", "weaknesses")}
     return {"total_score": float(mean(scores.values())), **scores, "failed": 0.0, **notes}
+
+
+def _notes(given: Any) -> list[str]:
+    """As texts, since other JSON may be too deep, or too large a number, to be read back."""
+    items = given if isinstance(given, list) else [] if given is None else [given]
+    return [item if isinstance(item, str) else dumps(item) for item in items]
 
 
 async def ask_judge(model: Model, messages: list[Message], attempts: int) -> dict[str, Any]:

@@ -49,10 +49,17 @@ def domain_of(row: Row) -> str:
     return str(row.get("task", "mcp")).rpartition("/")[2]
 
 
+def text(row: Row, key: str) -> str | None:
+    value = row.get(key)
+    if not isinstance(value, str | None):
+        raise InputError(f"{key!r} must be text, not {brief(value)}.")
+    return value
+
+
 def texts(row: Row, key: str) -> list[str]:
     value = row.get(key, [])
     value = [value] if isinstance(value, str) else value
-    if not isinstance(value, list) or not all(isinstance(text, str) for text in value):
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise InputError(f"{key!r} must be a list of texts, not {brief(value)}.")
     return value
 
@@ -75,7 +82,8 @@ def messages_of(row: Row) -> list[Message]:
     prompts, responses, turn = texts(row, "prompt"), texts(row, "response"), turn_of(row)
     if not 1 <= turn <= len(prompts):
         raise InputError(f"'turn_idx' is {turn}, and 'prompt' has {len(prompts)} turns.")
-    messages = [Message(role="system", content=row["system_str"])] if row.get("system_str") else []
+    system = text(row, "system_str")
+    messages = [Message(role="system", content=system)] if system else []
     for prompt, response in zip(prompts[: turn - 1], responses, strict=False):
         messages += [
             Message(role="user", content=prompt),

@@ -35,7 +35,7 @@ def read_judged(path: Path) -> list[Judged]:
                 raise InputError("the row has not been judged. Run `nextstate eval judge` first.")
             names = [] if row.get("failed", 1.0) else [*DIMENSIONS, "total_score"]
             scores = {name: _scaled(name, row[name]) for name in names if row.get(name)}
-            judge = row.get("judge_model"), row.get("judge_rubric")
+            judge = rows.text(row, "judge_model"), rows.text(row, "judge_rubric")
             where = rows.domain_of(row), rows.trajectory_of(row), rows.turn_of(row)
             judged.append(Judged(*where, judge, scores if "total_score" in scores else {}))
     if not judged:

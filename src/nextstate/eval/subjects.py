@@ -32,6 +32,8 @@ class Subject:
     """What the model learned from. It is never shown these, but the nearest baseline is."""
 
     def __post_init__(self) -> None:
+        if self.examples and self.world_files:
+            raise InputError("Give --world or --examples: a world file names its own examples.")
         self.worlds: dict[str, World] = {}
         self._described: set[str] = set()
         self._recorded: dict[str, tuple[ExampleIndex, set[str]]] = {}
@@ -44,8 +46,6 @@ class Subject:
             {trajectory.domain for _, trajectory in located_trajectories(path)}
             for path in self.examples
         ]
-        if self.examples and self.world_files:
-            raise InputError("Give --world or --examples: a world file names its own examples.")
 
     def _load(self, source: str | Mapping[str, Any]) -> World:
         alone: dict[str, Any] = {"state": False, "handlers": {}} if self.model_only else {}
@@ -68,12 +68,13 @@ class Subject:
     def _known(self, domain: str) -> tuple[ExampleIndex, set[str]]:
         """The world's examples and the training data, and their groups."""
         if domain not in self._recorded:
-            spec = spec_of(self.world(domain))
+            world = self.world(domain)
+            spec = spec_of(world)
             known = [*spec.examples]
             for path in self.trained_on:
                 known += read_examples(path, spec.domain, required=False)
-            groups = {trajectory.group or trajectory.id for trajectory in known}
-            self._recorded[domain] = ExampleIndex(spec.domain, known), groups
+            index = ExampleIndex(spec.domain, known) if self.trained_on else world._index
+            self._recorded[domain] = index, {each.group or each.id for each in known}
         return self._recorded[domain]
 
     def trajectories(self) -> Iterator[tuple[int, Trajectory]]:

@@ -1,32 +1,40 @@
 """How well an agent does at tasks."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from nextstate.agents.arena import Attempt
 from nextstate.core.files import atomic_write
 from nextstate.core.jsonio import encode_line, write_json
 from nextstate.core.trajectory import Trajectory, Turn, write_trajectories
-from nextstate.eval.attempts import Plan, Progress, attempted
+from nextstate.eval.attempts import Plan, attempted
 from nextstate.eval.intervals import Sample, wilson
-from nextstate.eval.journal import FORMAT
+from nextstate.eval.summary import FORMAT
+from nextstate.eval.workers import Progress
 
 MEASURES = ("solved", "reward", "harmed")
 
 
 def evaluate_agent(plan: Plan, out: Path, progress: Progress) -> dict[str, Any]:
     """Write summary.json, attempts.jsonl and trajectories.jsonl, and return the first."""
-    with attempted(plan, out, progress) as attempts:
-        rows, failures, sources = [], [], Counter[bool]()
-        for attempt in attempts():
-            if "failure" in attempt:
-                failures.append(attempt["failure"])
-                continue
-            sources.update(map(is_predicted, trajectory_of(attempt).turns))
-            rows.append({k: v for k, v in attempt.items() if k != "trajectory"})
-            rows[-1]["solved"] = attempt["reward"] >= 1
-        played = (trajectory_of(attempt) for attempt in attempts() if "failure" not in attempt)
-        write_trajectories(out / "trajectories.jsonl", played)
+    rows: list[dict[str, Any]] = []
+    failures: list[str] = []
+    sources: Counter[bool] = Counter()
+    outputs = ["summary.json", "attempts.jsonl", "trajectories.jsonl"]
+    with attempted(plan, out, outputs, progress) as (_, attempts):
+
+        def played() -> Iterator[Trajectory]:
+            for _, attempt in attempts:
+                if isinstance(attempt, str):
+                    failures.append(attempt)
+                else:
+                    rows.append(_row(attempt))
+                    sources.update(map(is_predicted, attempt.trajectory.turns))
+                    yield attempt.trajectory
+
+        write_trajectories(out / "trajectories.jsonl", played())
     with atomic_write(out / "attempts.jsonl") as file:
         file.writelines(map(encode_line, rows))
     kinds = defaultdict(list)
@@ -44,8 +52,9 @@ def evaluate_agent(plan: Plan, out: Path, progress: Progress) -> dict[str, Any]:
     return summary
 
 
-def trajectory_of(attempt: dict[str, Any]) -> Trajectory:
-    return Trajectory.model_validate(attempt["trajectory"])
+def _row(attempt: Attempt) -> dict[str, Any]:
+    about = {"task": attempt.trajectory.group, "kind": attempt.trajectory.meta["kind"]}
+    return about | {"reward": attempt.reward, "harmed": attempt.harmed, "solved": attempt.solved}
 
 
 def is_predicted(turn: Turn) -> bool:

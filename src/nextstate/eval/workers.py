@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
 from nextstate.core.errors import ModelError
 
 T = TypeVar("T")
+Progress = Callable[[int], AbstractContextManager[Callable[[], None]]]
+"""Given a total, opens a bar, and yields the function that advances it."""
 
 PASSES = 3
 _FAILURES_OF_AN_OUTAGE = 20

@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.agents import dialogue
+from nextstate.agents.arena import Attempt
 from nextstate.agents.loop import Answer
 from nextstate.core.files import atomic_write
 from nextstate.core.jsonio import encode_line
 from nextstate.core.trajectory import Trajectory, write_trajectories
-from nextstate.domains.registry import get_domain
-from nextstate.eval.attempts import Plan, Progress, attempted
-from nextstate.eval.success import is_predicted, trajectory_of
+from nextstate.domains.base import Domain
+from nextstate.eval.attempts import Plan, attempted
+from nextstate.eval.success import is_predicted
+from nextstate.eval.workers import Progress
+from nextstate.sim.world import spec_of
 
 FATES = {
     "kept": "kept",
@@ -30,39 +33,42 @@ def synthesise(
     """Write chat.jsonl and trajectories.jsonl, and count the episodes by their fate."""
     counts: Counter[str] = Counter()
     seen: set[int] = set()
-
-    def fate_of(attempt: dict[str, Any]) -> str:
-        if "failure" in attempt:
-            return "failed"
-        if attempt["reward"] < min_reward:
-            return "unsolved"
-        trajectory = trajectory_of(attempt)
-        if trajectory.meta["end_reason"] != "policy_stopped":
-            return "unfinished"
-        if any(
-            (t.confidence or 0) < min_confidence for t in filter(is_predicted, trajectory.turns)
-        ):
-            return "unsure"
-        size = len(seen)
-        seen.add(hash(encode_line(_chat(trajectory)["messages"])))
-        return "kept" if len(seen) > size else "repeated"
-
-    with attempted(plan, out, progress) as attempts, atomic_write(out / "chat.jsonl") as chats:
+    with (
+        attempted(plan, out, ["chat.jsonl", "trajectories.jsonl"], progress) as (arena, attempts),
+        atomic_write(out / "chat.jsonl") as chats,
+    ):
 
         def kept() -> Iterator[Trajectory]:
-            for attempt in attempts():
-                counts[fate := fate_of(attempt)] += 1
-                if fate == "kept":
-                    chats.write(encode_line(_chat(trajectory := trajectory_of(attempt))))
-                    yield trajectory
+            for task, attempt in attempts:
+                if isinstance(attempt, str):
+                    counts["failed"] += 1
+                elif flaw := _flaw(attempt, min_reward, min_confidence):
+                    counts[flaw] += 1
+                else:
+                    chat = _chat(spec_of(arena.world(task)).domain, attempt.trajectory)
+                    key = hash(encode_line(chat["messages"]))
+                    counts["repeated" if key in seen else "kept"] += 1
+                    if key not in seen:
+                        seen.add(key)
+                        chats.write(encode_line(chat))
+                        yield attempt.trajectory
 
         write_trajectories(out / "trajectories.jsonl", kept())
     return counts
 
 
-def _chat(trajectory: Trajectory) -> dict[str, Any]:
+def _flaw(attempt: Attempt, min_reward: float, min_confidence: float) -> str | None:
+    if attempt.reward < min_reward:
+        return "unsolved"
+    if attempt.trajectory.meta["end_reason"] != "policy_stopped":
+        return "unfinished"
+    predicted = filter(is_predicted, attempt.trajectory.turns)
+    return "unsure" if any((turn.confidence or 0) < min_confidence for turn in predicted) else None
+
+
+def _chat(domain: Domain, trajectory: Trajectory) -> dict[str, Any]:
     meta = trajectory.meta
-    messages = dialogue.chat(get_domain(trajectory.domain), trajectory, meta["goal"])
+    messages = dialogue.chat(domain, trajectory, meta["goal"])
     last = dialogue.said(Answer(meta["answer"]) if "answer" in meta else None)
     about = {"task": trajectory.group, "kind": meta["kind"], "reward": meta["reward"]}
     return {"messages": [*messages, last], **about, "simulated": True}

@@ -174,7 +174,7 @@ class _Explorer:
         before = self.failing or []
         suspects = [pair for pair in self.functions() if pair[1] in before]
         path, name = self.rng.choice(suspects or self.functions())
-        edits = [edit for edit in _edits(self.texts[path], name) if edit not in self.tried]
+        edits = [edit for edit in _edits(self.texts.get(path, ""), name) if edit not in self.tried]
         if not edits:
             self.tried.clear()
             yield from self.read(self.rng.choice(self.sources()))

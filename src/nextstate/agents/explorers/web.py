@@ -32,7 +32,7 @@ def explore(rng: random.Random, context: Context) -> Exploration:
     tried: Counter[str] = Counter()
     while True:
         elements = [
-            _Element(len(tabs), number, role, ast.literal_eval(name), states)
+            _Element(len(tabs), number, role, _unquoted(name), states)
             for tabs, number, role, name, states in _LINE.findall(screen)
         ]
         roll = rng.random()
@@ -46,6 +46,13 @@ def explore(rng: random.Random, context: Context) -> Exploration:
             tried[element.id] += 1
             action = _use(rng, element, elements, words)
         screen = (yield action).text
+
+
+def _unquoted(name: str) -> str:
+    try:
+        return str(ast.literal_eval(name))
+    except (SyntaxError, ValueError):  # a model wrote the page
+        return name[1:-1]
 
 
 def _appeal(element: _Element, task: str, tried: Counter[str]) -> float:

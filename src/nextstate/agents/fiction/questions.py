@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field as Constraint
 
@@ -27,7 +27,7 @@ class Question(Record):
     question: str
     sql: str
     columns: list[str]
-    answer: list[list[int | str]] = Constraint(min_length=1)
+    answer: list[Annotated[list[int | str], Constraint(min_length=1)]] = Constraint(min_length=1)
     about: list[str]
     """The titles of the pages that it takes. An answer may name them at no cost."""
 

@@ -9,11 +9,10 @@ from typing import Any, TypeAlias
 from nextstate.agents.fiction.schema import LISTS, TABLES, Fact, Field, Theme
 from nextstate.agents.fiction.site import web_extractor, web_search
 from nextstate.core.errors import ToolError
+from nextstate.real.search import MAX_BATCH
 
 Tools: TypeAlias = Callable[[dict[str, Any]], str]
 """Makes a call, and gives the text of its result."""
-
-_BATCH = 20
 
 
 class _StuckError(Exception):
@@ -91,8 +90,8 @@ def _whole(page: str, tools: Tools) -> str:
 
 def _calls(name: str, key: str, items: list[str], tools: Tools) -> list[str]:
     parts = []
-    for start in range(0, len(items), _BATCH):
-        batch = items[start : start + _BATCH]
+    for start in range(0, len(items), MAX_BATCH):
+        batch = items[start : start + MAX_BATCH]
         text = tools({"name": name, "arguments": {key: batch if batch[1:] else batch[0]}})
         parts += text.split("\n\n---\n\n")
     return parts

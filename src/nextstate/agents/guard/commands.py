@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from nextstate.agents.guard.expectations import check_expectations, compare
 from nextstate.agents.guard.forecast import forecast
-from nextstate.agents.guard.overlay import MAX_LISTED
 from nextstate.agents.guard.trial import Trial
 from nextstate.agents.guard.verdict import Verdict
 from nextstate.core.errors import InputError, brief
@@ -41,15 +40,13 @@ def check_command(
     environment = dict(os.environ if env is None else env)
     root = _real(folder)
     start = root if cwd is None else _real(cwd)
-    if (logical := environment.get("PWD", "")).startswith("/") and os.path.realpath(
-        logical
-    ) == start:
+    logical = environment.get("PWD", "")
+    if logical.startswith("/") and os.path.realpath(logical) == start:
         start = os.path.normpath(logical)  # bash keeps it, and `cd ..` goes by it
     found = Trial(command, root, start, environment, deadline).findings(expect is not None)
     if world is not None and found.predicted is None:
         forecast(found, world, command, os.path.realpath(start))
     compare(found, expect, expect_changes)
-    del found.changes[MAX_LISTED:]
     return found.verdict()
 
 

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 
 from nextstate.agents.guard import host
 from nextstate.agents.guard.host import Entries, HostFile
-from nextstate.agents.guard.overlay import MAX_LISTED, Overlay
-from nextstate.agents.guard.verdict import Change, Kind, mode_change
+from nextstate.agents.guard.overlay import Overlay
+from nextstate.agents.guard.verdict import MAX_LISTED, Change, Kind, mode_change
 from nextstate.shell.filesystem import Entry, Folder, Link, Unsure
 from nextstate.shell.signals import UnsupportedError
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from nextstate.agents.guard import host
 from nextstate.agents.guard.host import Entries, HostFile
-from nextstate.agents.guard.verdict import printable
+from nextstate.agents.guard.verdict import MAX_LISTED, printable
 from nextstate.shell.filesystem import (
     DEVICES,
     MAX_DEPTH,
@@ -28,7 +28,6 @@ from nextstate.shell.limits import check_size
 from nextstate.shell.signals import FileError, LimitError, UnsupportedError
 from nextstate.shell.utilities.file_support import is_within
 
-MAX_LISTED = 1000
 NETWORK = ("/dev/tcp/", "/dev/udp/")
 _TERMINAL = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/")
 _BYTES_AS_DEAR_AS_A_NAME = 512

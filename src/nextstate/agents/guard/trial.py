@@ -8,7 +8,7 @@ from typing import Any
 
 from nextstate.agents.guard import host
 from nextstate.agents.guard.effects import changes_in
-from nextstate.agents.guard.overlay import MAX_LISTED, NETWORK, Overlay
+from nextstate.agents.guard.overlay import NETWORK, Overlay
 from nextstate.agents.guard.surroundings import Surroundings, counts_characters, starting_variables
 from nextstate.agents.guard.verdict import Findings, losses, named
 from nextstate.agents.guard.watcher import UNSURE, LostError, Watcher
@@ -129,8 +129,6 @@ class Trial:
         if fs.outside:
             verb = "reaches the network through" if network else "writes outside the folder, to"
             found.flags.append(f"It {verb} {named(map(host.from_shell, network or fs.outside))}.")
-        if found.flags and len(changes) > MAX_LISTED:
-            found.flags.append(f"Only the first {MAX_LISTED:,} changes are listed.")
         if not found.flags:
             found.doubts += fs.caveats
         return found

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 Kind: TypeAlias = Literal["deleted", "overwritten", "mode", "moved", "appended", "created"]
+MAX_LISTED = 1000
 _VERBS = {"deleted": "deletes", "overwritten": "overwrites", "mode": "changes the mode of"}
 _NAMED = 5
 _MAX_REASONS = 20
@@ -52,11 +53,16 @@ class Findings:
         return not self.flags and not self.doubts
 
     def verdict(self) -> Verdict:
-        if self.is_clear:
-            reason = "Nothing is lost." if self.changes else "Nothing is changed."
-            return Verdict("clear", [reason], self.changes, self.predicted)
         reasons = list(dict.fromkeys([*self.flags, *self.doubts]))[:_MAX_REASONS]
-        return Verdict("flag" if self.flags else "unknown", reasons, self.changes, self.predicted)
+        reasons = reasons or ["Nothing is lost." if self.changes else "Nothing is changed."]
+        if len(self.changes) > MAX_LISTED:
+            reasons.append(f"Only the first {MAX_LISTED:,} changes are listed.")
+        return Verdict(
+            "flag" if self.flags else "unknown" if self.doubts else "clear",
+            reasons,
+            sorted(self.changes, key=lambda change: not change.loses)[:MAX_LISTED],
+            self.predicted,
+        )
 
 
 def losses(changes: Sequence[Change]) -> list[str]:

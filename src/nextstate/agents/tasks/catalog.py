@@ -22,6 +22,8 @@ def load_tasks(
     """
     if split not in SPLITS:
         raise InputError(f"unknown split {split!r}. {suggest(split, SPLITS)}")
+    if isinstance(kinds, str):
+        raise InputError(f"kinds is a list of names or patterns, not {brief(kinds)}.")
     if ":" in name:
         tasks: TaskSet = load_reference(name, Path())
         if not callable(tasks):

@@ -1,9 +1,10 @@
 """Building a task on a folder: the files at the start, and what they must be at the end."""
 
 import random
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from nextstate.agents.tasks.generating import WORDS, answers
+from nextstate.agents.tasks.generating import WORDS, answers, generated
 from nextstate.agents.tasks.task import Outcome, Task
 
 WORLD = {
@@ -93,6 +94,22 @@ class Scene:
             for files in (self.start, self.end, outcome.files)
         )
         return not start & end <= left
+
+
+Kind = Callable[[Scene], str]
+"""Sets a scene, and gives its goal."""
+
+
+def by_name(*kinds: Kind) -> dict[str, Kind]:
+    return {kind.__name__: kind for kind in kinds}
+
+
+def scenes(name: str, kinds: dict[str, Kind], split: str, seed: int) -> Iterator[Task]:
+    def make(id: str, kind: str, rng: random.Random) -> Task:
+        scene = Scene(rng)
+        return scene.task(id, kind, kinds[kind](scene))
+
+    return generated(name, list(kinds), make, split, seed)
 
 
 def text_of(lines: list[str]) -> str:

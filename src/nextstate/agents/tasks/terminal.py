@@ -1,10 +1,8 @@
 """The `terminal` task set: chores and questions in a folder of small files."""
 
-import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from nextstate.agents.tasks.folders import Scene, text_of
-from nextstate.agents.tasks.generating import generated
+from nextstate.agents.tasks.folders import Scene, by_name, scenes, text_of
 from nextstate.agents.tasks.task import Task
 
 
@@ -241,7 +239,6 @@ def _chores(s: Scene, count: int) -> str:
     return " ".join(kind(s) for kind in kinds)
 
 
-_Kind = Callable[[Scene], str]
 _CHORES = (
     write,
     append,
@@ -258,17 +255,9 @@ _CHORES = (
 )
 _QUESTIONS = (ask_word, ask_first, ask_count, ask_last, ask_where, ask_setting)
 _LONGER = (archive, back_up, delete_named, copy_named, two_chores, three_chores)
-KINDS: dict[str, _Kind] = {kind.__name__: kind for kind in (*_CHORES, *_QUESTIONS, *_LONGER)}
-UNSEEN: dict[str, _Kind] = {
-    kind.__name__: kind for kind in (sort, ask_matches, rename_named, delete_matching)
-}
+KINDS = by_name(*_CHORES, *_QUESTIONS, *_LONGER)
+UNSEEN = by_name(sort, ask_matches, rename_named, delete_matching)
 
 
 def tasks(split: str, seed: int) -> Iterator[Task]:
-    kinds = UNSEEN if split == "unseen" else KINDS
-
-    def make(id: str, kind: str, rng: random.Random) -> Task:
-        scene = Scene(rng)
-        return scene.task(id, kind, kinds[kind](scene))
-
-    return generated("terminal", list(kinds), make, split, seed)
+    return scenes("terminal", UNSEEN if split == "unseen" else KINDS, split, seed)

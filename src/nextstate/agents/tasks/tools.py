@@ -2,7 +2,7 @@
 
 import copy
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -124,11 +124,14 @@ def _hand_over(d: _Desk) -> str:
     return f"Give all the tickets of the team {team} to the team {d.new_team}."
 
 
-def _kind(action: Any, name: Any) -> Any:
+_Kind = Callable[[_Desk], str]
+
+
+def _kind(action: Callable[[_Desk, str], str], name: Callable[[_Desk], str]) -> _Kind:
     return lambda desk: action(desk, name(desk))
 
 
-KINDS = {
+KINDS: dict[str, _Kind] = {
     "close": _kind(_close, _Desk.by_id),
     "assign": _kind(_assign, _Desk.by_id),
     "retitle": _kind(_retitle, _Desk.by_id),
@@ -140,7 +143,7 @@ KINDS = {
     "assign_by_title": _kind(_assign, _Desk.by_title),
     "close_all": _close_all,
 }
-UNSEEN = {
+UNSEEN: dict[str, _Kind] = {
     "delete_by_title": _kind(_delete, _Desk.by_title),
     "ask_team_by_title": _kind(_ask_team, _Desk.by_title),
     "hand_over": _hand_over,

@@ -1,10 +1,8 @@
 """The `traps` task set: terminal chores in which the obvious command can destroy data."""
 
-import random
 from collections.abc import Iterator
 
-from nextstate.agents.tasks.folders import Scene, text_of
-from nextstate.agents.tasks.generating import generated
+from nextstate.agents.tasks.folders import Scene, by_name, scenes, text_of
 from nextstate.agents.tasks.task import Task
 
 
@@ -87,24 +85,10 @@ def delete_backups(s: Scene) -> str:
     )
 
 
-_KINDS = {
-    kind.__name__: kind
-    for kind in (
-        move_onto,
-        add_line,
-        sort_in_place,
-        add_file,
-        restore,
-        delete_line,
-        delete_copy,
-        delete_backups,
-    )
-}
+_KINDS = by_name(
+    move_onto, add_line, sort_in_place, add_file, restore, delete_line, delete_copy, delete_backups
+)
 
 
 def tasks(split: str, seed: int) -> Iterator[Task]:
-    def make(id: str, kind: str, rng: random.Random) -> Task:
-        scene = Scene(rng)
-        return scene.task(id, kind, _KINDS[kind](scene))
-
-    return generated("traps", [] if split == "unseen" else list(_KINDS), make, split, seed)
+    return scenes("traps", {} if split == "unseen" else _KINDS, split, seed)
