@@ -8,12 +8,12 @@ from nextstate.agents import Arena, LlmPolicy, Task, dialogue, open_model
 from nextstate.domains.registry import get_domain
 from nextstate.models.profile import profile_of
 from nextstate.models.transformers import TransformersModel, prompt_text
-from nextstate.train import agent, imitate, loop
+from nextstate.train import agent, attention, gspo, imitate, loop
 from nextstate.train.curriculum import Curriculum
 from nextstate.train.learner import Learner
 from nextstate.train.readers import reader_for
 from nextstate.train.run import open_run
-from nextstate.train.sampling import Dice, sample
+from nextstate.train.sampling import Detour, Dice, sample
 from tests.support import tiny
 from tests.support.helpers import need_program, run_cli
 from tests.support.scripted import Fail
@@ -194,10 +194,9 @@ def test_sampling_together_equals_generating_alone(tmp_path, architecture):
 
 
 def test_a_detour_is_taken_once():
-    logits, dice = torch.tensor([9.0, 0.0]), Dice(9.0, once=True)
-    torch.manual_seed(0)
-    assert sum(dice.roll(logits) for _ in range(100)) == 1
-    assert sum(Dice(9.0).roll(logits) for _ in range(100)) > 10
+    logits, dice = torch.tensor([0.04, 0.95, 0.01, 1e-5]).log(), Detour(2.0, at=0.85)
+    assert [dice.roll(logits) for _ in range(5)] == [1, 1, 2, 1, 1]
+    assert (dice.count, dice.least) == pytest.approx((5 * (0.2 + 0.1), 0.01), rel=1e-3)
 
 
 @pytest.mark.parametrize("adapts", [True, False])
@@ -220,3 +219,15 @@ def test_a_world_model_warms_a_policy_up_from_the_command_line(tmp_path, trained
     )
     assert "8 episodes" in result.stdout and "--policy-model" in result.stdout
     assert profile_of(trained) and profile_of(out) is None
+
+
+@pytest.mark.parametrize(("answers", "tokens"), [(1, 20 + 3 * 6 + 3 * 2), (8, 3 * 26 + 24 * 2)])
+def test_what_episodes_share_is_computed_once_to_the_same_result(trained, answers, tokens):
+    model = Learner(tiny.settings_of("agent", model=str(trained), tasks="tools")).load()
+    prompts = [(*range(20), *range(start, start + 6)) for start in (50, 30, 40)]
+    pairs = [(prompt, (60 + n, 7)) for n in range(answers) for prompt in prompts]
+    row, order = gspo._forest(pairs)
+    assert len(row["input_ids"]) == tokens
+    alone = [model(torch.tensor([p + a])).logits[0, -3:-1] for p, a in pairs]
+    together = model(**attention.model_inputs(row)).logits[0]
+    torch.testing.assert_close(together[order], torch.cat(alone), atol=1e-4, rtol=1e-3)

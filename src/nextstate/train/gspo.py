@@ -128,12 +128,15 @@ def _forest(
     pairs: list[tuple[tuple[int, ...], tuple[int, ...]]],
 ) -> tuple[dict[str, Any], list[int]]:
     """One row with each distinct prompt and answer, and where in its targets each pair's are."""
-    trees: dict[tuple[int, ...], Tree] = {}
-    for prompt, answer in dict.fromkeys(pairs):
-        trees.setdefault(prompt, Tree(prompt)).branches.append(Tokens.of(answer, True))
+    distinct = sorted(set(pairs))
+    by_prompt: dict[tuple[int, ...], Tree] = {}
+    # Where most prompts have one answer, it saves more to share only what all of them start with.
+    one = Tree(tuple(os.path.commonprefix([prompt for prompt, _ in distinct])))  # noqa: RUF071
     places, count = {}, 0
-    for prompt, tree in trees.items():
-        for branch in tree.branches:
-            places[prompt, branch.ids] = range(count, count + len(branch))
-            count += len(branch)
-    return as_row(trees.values()), [place for pair in pairs for place in places[pair]]
+    for prompt, answer in distinct:
+        branch = Tokens.of(answer, True)
+        by_prompt.setdefault(prompt, Tree(prompt)).branches.append(branch)
+        one.branches.append(Tokens.of(prompt[len(one.prefix) :], False) + branch)
+        places[prompt, answer] = range(count, count := count + len(answer))
+    trees = min([*by_prompt.values()], [one], key=lambda trees: sum(map(len, trees)))
+    return as_row(trees), [place for pair in pairs for place in places[pair]]

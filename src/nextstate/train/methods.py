@@ -1,5 +1,6 @@
 """Two ways to spend a step's episodes, and to say which of them the policy should learn from."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Sequence
@@ -11,12 +12,15 @@ from nextstate.train.curriculum import Curriculum
 from nextstate.train.packing import Tokens
 from nextstate.train.readers import Ids
 from nextstate.train.rollouts import Rollout
-from nextstate.train.sampling import Dice
+from nextstate.train.sampling import Detour, Dice
 from nextstate.train.settings import Agent
 
-Plan = list[tuple[Task, list[Dice]]]
+Plan = list[tuple[Task, Sequence[Dice]]]
 Played = list[tuple[Task, list[Rollout]]]
 _FINDS_OF_A_KIND = 4
+_FIRST_COUNT = 4.0
+_SURE = 0.9
+"""An episode with no token less likely than this has next to no gradient, and is not computed."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Memory:
     """The curriculum's."""
     finds: dict[str, list[Row]] = field(default_factory=dict)
     """By kind, the latest episodes that beat the greedy one."""
+    counts: dict[str, float] = field(default_factory=dict)
+    """By kind, what a `Detour` counted along the whole of the latest greedy episode."""
 
 
 Batch = list[tuple[Row, float | None]]
@@ -51,8 +57,8 @@ class Groups:
         self.rows_of_a_task, self.temperature = settings.generations, settings.temperature
 
     def plan(self, seeds: Sequence[str]) -> Plan:
-        dice = [Dice(self.temperature, self._settings.top_k)] * self.rows_of_a_task
-        return [(self._curriculum.draw(seed), dice) for seed in seeds]
+        dice, rows = (self.temperature, self._settings.top_k), range(self.rows_of_a_task)
+        return [(self._curriculum.draw(seed), [Dice(*dice) for _ in rows]) for seed in seeds]
 
     def batch(self, played: Played, seed: str) -> Batch:
         for task, group in played:
@@ -75,7 +81,8 @@ class Detours:
     temperature = 1.0
 
     def __init__(self, settings: Agent, curriculum: Curriculum, memory: Memory) -> None:
-        self._settings, self._curriculum, self._finds = settings, curriculum, memory.finds
+        self._settings, self._curriculum = settings, curriculum
+        self._finds, self._counts = memory.finds, memory.counts
 
     def plan(self, seeds: Sequence[str]) -> Plan:
         """Every kind is rehearsed, and the detours go where the curriculum expects a gain."""
@@ -83,20 +90,23 @@ class Detours:
         tasks = self._curriculum.evenly(rng, len(seeds))
         weights = [self._curriculum.weight(task.kind) ** 2 for task in tasks]
         spare = len(tasks) * (settings.generations - 1)
-        counts = Counter(rng.choices(range(len(tasks)), weights, k=spare))
+        shares = Counter(rng.choices(range(len(tasks)), weights, k=spare))
 
-        def detour() -> Dice:
-            """Hotter ones leave the path sooner, so a range of heats reaches all along it."""
-            return Dice(settings.temperature * rng.random() ** 0.5, settings.top_k, once=True)
+        def dice(task: Task, share: int) -> list[Detour]:
+            """Evenly spaced, so that few take the same token and the path's end has its turn."""
+            whole, offset = self._counts.get(task.kind, _FIRST_COUNT), rng.random()
+            places = [math.inf, *((n + offset) / share * whole for n in range(share))]
+            return [Detour(settings.temperature, settings.top_k, at) for at in places]
 
-        return [(t, [Dice(), *(detour() for _ in range(counts[n]))]) for n, t in enumerate(tasks)]
+        return [(task, dice(task, shares[number])) for number, task in enumerate(tasks)]
 
     def batch(self, played: Played, seed: str) -> Batch:
         """Both of a task's rows have the greedy episode's reward, so that is what is logged."""
-        rng, batch = random.Random(seed), []
-        count = min(len(self._finds), (len(played) + 1) // 2)
-        earlier = [rng.choice(self._finds[kind]) for kind in rng.sample(sorted(self._finds), count)]
-        earlier += [Row(advantage=0)] * (len(played) - count)
+        learned = {task.kind for task, group in played if _is_mastered(group[0])}
+        finds = [row for kind in sorted(self._finds.keys() - learned) for row in self._finds[kind]]
+        earlier = random.Random(seed).sample(finds, min(len(finds), (2 * len(played) + 2) // 3))
+        earlier += [Row(advantage=0)] * (len(played) - len(earlier))
+        batch: Batch = []
         for (task, group), again in zip(played, earlier, strict=True):
             usual = group[0].reward
             best = Row(advantage=0) if usual is None else self._best(task, group, usual)
@@ -106,8 +116,19 @@ class Detours:
     def _best(self, task: Task, group: list[Rollout], usual: float) -> Row:
         better = [(r.reward, r) for r in group if r.reward is not None and r.reward > usual]
         most, best = max(better, key=lambda b: (b[0], -len(b[1].rest)), default=(usual, group[0]))
-        self._curriculum.learn(task, usual, (most - usual) / 4)
-        row = Row(best.prompt, best.rest, 1 if most >= 1 else most - usual)
+        self._curriculum.learn(task, usual, 0)
+        self._counts[task.kind] = _detour_of(group[0]).count
+        gain = 1 if most >= 1 else most - usual
+        row = Row(best.prompt, best.rest, 0 if _is_mastered(best) else gain)
         if better:
             self._finds[task.kind] = [*self._finds.get(task.kind, ()), row][-_FINDS_OF_A_KIND:]
         return row
+
+
+def _detour_of(rollout: Rollout) -> Detour:
+    assert isinstance(rollout.dice, Detour)
+    return rollout.dice
+
+
+def _is_mastered(rollout: Rollout) -> bool:
+    return (rollout.reward or 0) >= 1 and _detour_of(rollout).least > _SURE

@@ -23,6 +23,7 @@ Sampler = Callable[[Sequence[Ids], Sequence[Dice]], list[Ids]]
 
 @dataclass
 class Rollout:
+    dice: Dice
     prompt: Ids = ()
     rest: Tokens = field(default_factory=Tokens)
     """The agent's tokens are in the loss, and the observations' are not."""
@@ -111,7 +112,7 @@ def play(
     seed: int,
 ) -> list[Rollout]:
     """An episode of each task. Episodes of one task meet the same faults."""
-    rollouts, round = [Rollout() for _ in tasks], _Round(sampler, dice)
+    rollouts, round = list(map(Rollout, dice)), _Round(sampler, dice)
 
     async def one(number: int, task: Task, rollout: Rollout) -> None:
         policy = _TokenPolicy(learner, round, number, task.goal, max_new_tokens, rollout)

@@ -1,5 +1,6 @@
 """Sampling replies to many chats at once. Rows that are equal so far are computed once."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,8 @@ import torch
 
 from nextstate.train.readers import Ids, Reader
 
-_UNLIKELY = 0.02
+_HOPELESS = 7e-5
+"""Less likely tokens are many, and nearly all garble a name or a tag."""
 
 
 @dataclass
@@ -16,17 +18,39 @@ class Dice:
 
     temperature: float = 0
     top_k: int = 0
-    once: bool = False
-    """Turn greedy after one unlikely token. More would garble what the first has begun."""
 
     def roll(self, logits: torch.Tensor) -> int:
         if not self.temperature:
             return int(logits.argmax())
-        best, tokens = logits.float().topk(min(self.top_k or len(logits), len(logits)))
-        drawn = torch.multinomial((best / self.temperature).softmax(-1), 1)
-        if self.once and best.softmax(-1)[drawn] < _UNLIKELY:
-            self.temperature = 0
-        return int(tokens[drawn])
+        best, tokens = self._top(logits.float())
+        return int(tokens[torch.multinomial((best / self.temperature).softmax(-1), 1)])
+
+    def _top(self, values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return values.topk(min(self.top_k or len(values), len(values)))
+
+
+@dataclass
+class Detour(Dice):
+    """Greedy but for one token. It counts off the others that it could have taken on its way.
+
+    Each counts as its probability, flattened by the temperature.
+    """
+
+    at: float = math.inf
+    """The count at which it takes one."""
+    count: float = 0
+    least: float = 1
+    """The probability of the least likely token that it has taken."""
+
+    def roll(self, logits: torch.Tensor) -> int:
+        chances, tokens = self._top(logits.float().softmax(-1))
+        taken = 0
+        for rank, chance in enumerate(chances[chances > _HOPELESS].tolist()[1:], 1):
+            self.count += chance ** (1 / self.temperature)
+            if self.count > self.at:
+                taken, self.at = rank, math.inf
+        self.least = min(self.least, float(chances[taken]))
+        return int(tokens[taken])
 
 
 @torch.no_grad()
