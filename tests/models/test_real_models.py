@@ -1,6 +1,7 @@
 """The same checks on a real model: embedded, behind a real llama-server, and in Transformers."""
 
 import asyncio
+import os
 import socket
 import stat
 import subprocess
@@ -14,7 +15,11 @@ import psutil
 import pytest
 
 import nextstate
+from nextstate.core import aio
 from nextstate.models import checkpoints, llamacpp
+from nextstate.models.base import Request
+from nextstate.models.config import ModelConfig
+from nextstate.models.connect import connect
 from tests.support.helpers import ACTIONS, SMALL_MODEL, call, check_env, need_program
 
 pytestmark = pytest.mark.model
@@ -27,7 +32,10 @@ def llama_server():
         port = probe.getsockname()[1]
     gguf = checkpoints.as_gguf(checkpoints.fetch(SMALL_MODEL))
     command = [need_program("llama-server"), "-m", gguf, "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen([*command, "-c", "8192"], stderr=subprocess.DEVNULL) as process:
+    command += ["--ctx-size", "8192", "--flash-attn", "off"]
+    if hasattr(os, "sched_getaffinity"):  # it would count cores that this worker may not use
+        command += ["--threads", str(len(os.sched_getaffinity(0)))]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             for _ in range(300):
                 with socket.socket() as probe:
@@ -62,6 +70,20 @@ def test_every_domain_runs(real, domain):
     assert second.meta["tokens"]["cached"] > 0.6 * second.meta["tokens"]["prompt"]
     if domain == "terminal":
         assert first.text.startswith("root@sandbox:/app# python3 --version\n")
+
+
+def test_more_episodes_than_slots_keep_their_histories_in_the_cache():
+    model = connect(ModelConfig(name=SMALL_MODEL, slots=2))
+
+    def read(name, turns):
+        text = "The same start. " * 15 + f"{name} " * 20 + "and more " * turns
+        request = Request([{"role": "user", "content": text}], max_tokens=1, episode=name)
+        completion = aio.run(model.complete(request))
+        return completion.prompt_tokens - completion.cached_tokens
+
+    first, second = ([read(name, turns) for name in ("red", "blue", "green")] for turns in (1, 2))
+    model.close()
+    assert first[0] > 80 and max(first[1:]) < 35 and max(second) < 12, (first, second)
 
 
 def test_decoding_is_held_to_an_output_schema(real):

@@ -50,7 +50,7 @@ class LlmPolicy:
         correction: list[Message] = []
         for attempt in range(ATTEMPTS):
             seed = (self._seed * 10_007 + len(trajectory.turns) * ATTEMPTS + attempt) % 2**31
-            request = Request([], seed, temperature=self._temperature)
+            request = Request([], seed, temperature=self._temperature, episode=trajectory.id)
             if info.guided:
                 request = _guided(request, info, trajectory.context.tools, attempt > 0 or not goal)
             completion = await self._complete(request, messages, correction)

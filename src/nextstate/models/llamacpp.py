@@ -16,6 +16,7 @@ from nextstate.core.errors import ModelError
 from nextstate.models.base import Completion, ModelInfo, OnDelta, Request
 from nextstate.models.config import ModelConfig
 from nextstate.models.remote import RemoteModel
+from nextstate.models.slots import Slots
 
 DEFAULT_CONTEXT = 8192
 AGENTWORLD_CONTEXT = 65_536
@@ -28,6 +29,7 @@ class Engine:
         folder = Path(tempfile.mkdtemp(prefix="nextstate-"))  # mode 0700
         self.socket = str(folder / "model.sock")
         self.key = secrets.token_urlsafe(32)
+        self.slots = Slots(slots)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))],
@@ -112,9 +114,10 @@ class LlamaCppModel:
                 # llama.cpp caps the context at what the model was trained on, and reports that.
                 local = {"base_url": "http://localhost/v1", "context_length": None, "retries": 1}
                 client = RemoteModel(
-                    config.model_copy(update=local | {"concurrency": config.slots}),
+                    config.model_copy(update=local),
                     socket=engine.socket,
                     api_key=engine.key,
+                    slots=engine.slots,
                 )
                 self._live = engine, client
             return self._live[1]

@@ -16,6 +16,7 @@ from nextstate.models.base import Completion, ModelInfo, OnDelta, Request
 from nextstate.models.config import ModelConfig
 from nextstate.models.grammar import lines_grammar, to_grammar
 from nextstate.models.profile import Profile, profile_in, profile_of
+from nextstate.models.slots import Slots
 from nextstate.models.wire import Assembler, BrokenReplyError, check_not_truncated, is_overflow
 
 _AGAINST_LOOPS = {
@@ -38,7 +39,12 @@ _OPTIONAL = (
 
 class RemoteModel:
     def __init__(
-        self, config: ModelConfig, *, socket: str | None = None, api_key: str | None = None
+        self,
+        config: ModelConfig,
+        *,
+        socket: str | None = None,
+        api_key: str | None = None,
+        slots: Slots | None = None,
     ) -> None:
         assert config.base_url is not None
         self._config = config
@@ -51,7 +57,8 @@ class RemoteModel:
             max_retries=config.retries,
             http_client=_unix_client(socket) if socket else None,
         )
-        self._slots = asyncio.Semaphore(config.concurrency)
+        self._slots = slots
+        self._room = asyncio.Semaphore(config.concurrency)
         self._probing = asyncio.Lock()
         self._settled: ModelConfig | None = None
         self._is_llamacpp = False
@@ -128,9 +135,10 @@ class RemoteModel:
     async def _complete(self, request: Request, on_delta: OnDelta | None) -> Completion:
         config = await self._settle()
         broken = 0
-        async with self._slots:
+        async with self._slots.taken(request.episode) if self._slots else self._room as slot:
             while True:
                 body = self._body(config, request, stream=on_delta is not None)
+                body |= {} if slot is None else {"id_slot": slot}
                 try:
                     # Read time-outs never fire on a server that trickles, so cap the whole call.
                     async with asyncio.timeout(config.timeout * (config.retries + 1) + 1):

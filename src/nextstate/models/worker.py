@@ -34,6 +34,9 @@ def serve() -> None:
     if not any(device["type"] for device in xllamacpp.get_device_info()):
         params.flash_attn_type = 0  # on a CPU it slows decoding and short prompts
     params.cache_ram_mib = 2048
+    # No slot is ever alike enough, so each request saves its slot and loads the best saved prompt.
+    params.slot_prompt_similarity = 1.0
+    params.cache_idle_slots = False
     if hasattr(os, "sched_getaffinity"):  # llama.cpp counts cores that it may not be allowed
         cores = min(len(os.sched_getaffinity(0)), psutil.cpu_count(logical=False) or 1)
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
