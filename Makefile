@@ -19,6 +19,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
+	$(BIN)/python benchmarks/own_cost.py
 	$(BIN)/python benchmarks/state_speed.py
 	$(BIN)/python benchmarks/eval_speed.py
 	$(BIN)/python benchmarks/serving.py

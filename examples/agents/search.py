@@ -3,18 +3,19 @@
 python examples/agents/search.py
 """
 
-from steps import BASE, OUT, nextstate, print_table, rate, score, train
+from steps import BASE, OUT, nextstate, played, print_table, rate, train
 
 
 def main():
     invented, data = {"tasks": "fiction", "kind": "fact*"}, OUT / "demonstrations" / "fiction"
-    nextstate("synth", **invented, count=180, out=data, done=data / "chat.jsonl")
+    nextstate("synth", **invented, count=72, out=data, done=data / "chat.jsonl")
     flags = {"pack_length": 900, "save_steps": 1000, "learning_rate": 2e-4}
     taught = train("imitate", data / "chat.jsonl", name="searcher", policy_model=BASE, **flags)
-    flags = {"max_steps": 8, "prompts": 2, "max_new_tokens": 64, "eval_count": 0}
+    flags = {"max_steps": 3, "prompts": 2, "max_new_tokens": 64, "eval_count": 0}
     trained = train("agent", name="searcher-rl", policy_model=taught, **invented, **flags)
     policies = {"Base": BASE, "After imitation": taught, "After RL too": trained}
-    scores = {name: score(p, "manual", tasks="manual", count=48) for name, p in policies.items()}
+    test = {"tasks": "manual", "count": 24, "max_new_tokens": 64, "together": 4}
+    scores = {name: played(policy, "manual", **test) for name, policy in policies.items()}
     kinds = sorted({attempt["kind"] for attempt in scores["Base"]})
     rows = [
         [name, rate(found), *(rate([a for a in found if a["kind"] == kind]) for kind in kinds)]

@@ -1,13 +1,20 @@
-"""What the agent experiments share. Every step is a `nextstate` command, and resumes."""
+"""What the agent experiments share. Every step resumes."""
 
 import json
 import subprocess
 import sys
-from itertools import count
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
 
+from nextstate.agents import Arena, load_tasks
 from nextstate.core.figures import figure
 from nextstate.eval.intervals import Sample, wilson
+from nextstate.train.learner import Learner
+from nextstate.train.readers import reader_for
+from nextstate.train.rollouts import play
+from nextstate.train.sampling import Dice, sample
+from nextstate.train.settings import Agent
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OUT = Path("runs/agents")
@@ -39,8 +46,27 @@ def score(policy, name, **flags):
     return [json.loads(line) for line in (out / "attempts.jsonl").read_text().splitlines()]
 
 
-def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
-    """Rounds of demonstrations, until two in a row bring no gain on real validation tasks."""
+def played(policy, name, tasks, count, split="test", mix=None, max_new_tokens=28, together=60):
+    """As `score`, but decoded as in training: with no second try, and far faster on a CPU."""
+    out = OUT / "scores" / f"{Path(policy).name}-{name}.json"
+    if not out.exists():
+        learner = Learner.of_policy(Agent(model=str(policy), tasks=tasks))
+        model, stream, rows = learner.load().eval(), islice(load_tasks(tasks, split), count), []
+        with Arena(real=True, mix=mix) as arena:
+            while batch := list(islice(stream, together)):
+                sampler = partial(sample, reader_for(model), most=max_new_tokens, ends=learner.ends)
+                dice = [Dice() for _ in batch]
+                rollouts = play(learner, sampler, max_new_tokens, arena, batch, dice, seed=0)
+                rows += [
+                    {"task": task.id, "kind": task.kind, "solved": rollout.attempt.solved}
+                    for task, rollout in zip(batch, rollouts, strict=True)
+                ]
+        out.write_text(json.dumps(rows))
+    return json.loads(out.read_text())
+
+
+def imitated(name, policy, tasks, kinds, demonstrations, validation=72, rounds=None):
+    """So many rounds of demonstrations, or until two in a row bring no gain on real tasks."""
     scores = {}
     for number in count(1):
         data = OUT / "demonstrations" / f"{tasks}-{len(kinds)}-kinds-{number}" / "chat.jsonl"
@@ -50,6 +76,10 @@ def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
         flags = {"policy_model": policy, "pack_length": 384, "save_steps": 1000}
         flags["learning_rate"] = 1e-4 / number
         policy = train("imitate", data, name=f"{name}-{number}", **flags)
+        if number == rounds:
+            return policy
+        if rounds:
+            continue
         attempts = score(policy, "validation", **chosen, split="validation", count=validation)
         scores[policy] = sum(attempt["solved"] for attempt in attempts)
         best = max(scores, key=scores.get)
@@ -61,8 +91,8 @@ def imitated(name, policy, tasks, kinds, demonstrations, validation=72):
 def rate(attempts, key="solved", less=None):
     """With a 95% interval. `less` is another policy's attempts at the same tasks."""
     other = {attempt["task"]: attempt[key] for attempt in less or []}
-    sample = Sample((a["task"], a[key] - other.get(a["task"], 0)) for a in attempts)
-    return figure(sample.mean, sample.interval() if less else wilson(sample.mean, sample.count))
+    found = Sample((a["task"], a[key] - other.get(a["task"], 0)) for a in attempts)
+    return figure(found.mean, found.interval() if less else wilson(found.mean, found.count))
 
 
 def print_table(heading, rows):
