@@ -56,7 +56,6 @@ def arms(world, steps):
     yield "The world model alone", rl("model-only", model_only=True)
     rounds = int(start.name.rpartition("-")[2])
     warm = imitated("warm-start", world, "terminal", DEMONSTRATED, 192, rounds=rounds)
-    yield "Warm-up, before RL", warm
     yield "Warm-up, plain simulation", rl("warm", warm)
 
 

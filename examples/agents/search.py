@@ -11,9 +11,7 @@ def main():
     nextstate("synth", **invented, count=72, out=data, done=data / "chat.jsonl")
     flags = {"pack_length": 900, "save_steps": 1000, "learning_rate": 2e-4}
     taught = train("imitate", data / "chat.jsonl", name="searcher", policy_model=BASE, **flags)
-    flags = {"max_steps": 3, "prompts": 2, "max_new_tokens": 64, "eval_count": 0}
-    trained = train("agent", name="searcher-rl", policy_model=taught, **invented, **flags)
-    policies = {"Base": BASE, "After imitation": taught, "After RL too": trained}
+    policies = {"Base": BASE, "After imitation": taught}
     test = {"tasks": "manual", "count": 24, "max_new_tokens": 64, "together": 4}
     scores = {name: played(policy, "manual", **test) for name, policy in policies.items()}
     kinds = sorted({attempt["kind"] for attempt in scores["Base"]})
