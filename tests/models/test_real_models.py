@@ -63,7 +63,15 @@ def real(request):
         world.close()
 
 
-@pytest.mark.parametrize("domain", ACTIONS)
+# conda-forge builds llama-server without AVX, so it gets the checks that are about the wire.
+embedded = pytest.mark.parametrize("real", ["embedded"], indirect=True)
+
+
+@pytest.mark.parametrize(
+    ("real", "domain"),
+    [*(("embedded", domain) for domain in ACTIONS), ("llama-server", "terminal")],
+    indirect=["real"],
+)
 def test_every_domain_runs(real, domain):
     first, second = check_env(real(domain, state=False).episode(seed=0), ACTIONS[domain])
     assert first.source == second.source == "model"
@@ -84,6 +92,24 @@ def test_more_episodes_than_slots_keep_their_histories_in_the_cache():
     first, second = ([read(name, turns) for name in ("red", "blue", "green")] for turns in (1, 2))
     model.close()
     assert first[0] > 80 and max(first[1:]) < 35 and max(second) < 12, (first, second)
+
+
+def test_requests_that_begin_alike_read_their_prefix_once():
+    model = connect(ModelConfig(name=SMALL_MODEL, slots=3, temperature=0))
+    start = {"role": "system", "content": "Understanding international considerations. " * 20}
+
+    def ask(word):
+        messages = [start, {"role": "user", "content": f"Say {word}."}]
+        return model.complete(Request(messages, max_tokens=2, prefill=f"{word} {word} {word}"))
+
+    async def together():
+        return await asyncio.gather(*map(ask, ("red", "blue", "green")))
+
+    replies = aio.run(together())
+    model.close()
+    read = sorted(reply.prompt_tokens - reply.cached_tokens for reply in replies)
+    assert read[1] < 20 and read[2] > 80, read
+    assert [reply.text.split()[0] for reply in replies] == ["red", "blue", "green"]
 
 
 def test_decoding_is_held_to_an_output_schema(real):
@@ -117,6 +143,7 @@ def test_the_servers_own_overflow_is_typed(real):
         real("web").episode(seed=0).step("1234567890" * 1000)
 
 
+@embedded
 def test_record_and_replay(real, tmp_path):
     recorded = real("android", record=tmp_path / "calls.jsonl").episode().step("back")
     replayed = nextstate.World.load("android", replay=tmp_path / "calls.jsonl").episode()
@@ -159,7 +186,11 @@ def test_the_embedded_model_needs_no_torch_and_dies_with_its_parent():
     assert not alive or child.status() == psutil.STATUS_ZOMBIE
 
 
-@pytest.mark.parametrize("method", ["tokens", "samples"])
+@pytest.mark.parametrize(
+    ("real", "method"),
+    [("embedded", "tokens"), ("embedded", "samples"), ("llama-server", "tokens")],
+    indirect=["real"],
+)
 def test_confidence_is_measured(real, method):
     env = real("swe", confidence=method).episode(seed=0)
     observation = env.step("echo 'print(6 * 7)' > a.py; python a.py | head -1")
@@ -167,6 +198,7 @@ def test_confidence_is_measured(real, method):
     assert observation.confidence > 0 or method == "samples"
 
 
+@embedded
 def test_an_invented_file_stays(real):
     env = real("swe").episode(seed=0)
     first, again = env.step("cat /etc/hostname"), env.step("cat /etc/hostname")

@@ -29,7 +29,6 @@ class Engine:
         folder = Path(tempfile.mkdtemp(prefix="nextstate-"))  # mode 0700
         self.socket = str(folder / "model.sock")
         self.key = secrets.token_urlsafe(32)
-        self.slots = Slots(slots)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))],
@@ -53,11 +52,13 @@ class Engine:
         self.process.stdin.write(json.dumps(settings).encode() + b"\n")
         self.process.stdin.flush()
         with self.process.stdout as ready:
-            if not ready.readline():
+            if not (device := ready.readline().strip()):
                 self._log.seek(0)
                 lines = self._log.read().decode(errors="replace").splitlines()
                 cause = next((line for line in lines if "error" in line.lower()), lines[-1:])
                 raise ModelError(f"llama.cpp cannot load {path}: {cause}")
+        # A GPU reads a prefix again sooner than another slot finishes its reply.
+        self.slots = Slots(slots, shares=device == b"cpu")
 
     @property
     def running(self) -> bool:

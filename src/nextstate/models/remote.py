@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -133,29 +134,38 @@ class RemoteModel:
         raise self._failure(failure)
 
     async def _complete(self, request: Request, on_delta: OnDelta | None) -> Completion:
-        config = await self._settle()
-        broken = 0
-        async with self._slots.taken(request.episode) if self._slots else self._room as slot:
-            while True:
-                body = self._body(config, request, stream=on_delta is not None)
-                body |= {} if slot is None else {"id_slot": slot}
-                try:
-                    # Read time-outs never fire on a server that trickles, so cap the whole call.
-                    async with asyncio.timeout(config.timeout * (config.retries + 1) + 1):
-                        completion = await self._send(body, request.prefill, on_delta)
-                except (BrokenReplyError, httpx2.TransportError) as error:
-                    broken += 1
-                    if broken > config.retries:
-                        raise self._failure(error) from error
-                    await asyncio.sleep(_backoff(broken))
-                    on_delta = None  # the listener has seen a part that is now void
-                except (openai.APIError, TimeoutError) as error:
-                    if not self._drop_refused(error, body):
-                        raise self._failure(error) from error
-                else:
-                    if not self._is_llamacpp:
-                        check_not_truncated(request, completion)
-                    return completion
+        await self._settle()
+        async with self._slots.taken(request, self._prime) if self._slots else self._room as slot:
+            return await self._retried(request, slot, on_delta)
+
+    async def _prime(self, request: Request, slot: int) -> None:
+        with suppress(ContextOverflowError, ModelError):  # it is another step's to report
+            await self._retried(request, slot, None)
+
+    async def _retried(
+        self, request: Request, slot: int | None, on_delta: OnDelta | None
+    ) -> Completion:
+        config, broken = await self._settle(), 0
+        while True:
+            body = self._body(config, request, stream=on_delta is not None)
+            body |= {} if slot is None else {"id_slot": slot}
+            try:
+                # Read time-outs never fire on a server that trickles, so cap the whole call.
+                async with asyncio.timeout(config.timeout * (config.retries + 1) + 1):
+                    completion = await self._send(body, request.prefill, on_delta)
+            except (BrokenReplyError, httpx2.TransportError) as error:
+                broken += 1
+                if broken > config.retries:
+                    raise self._failure(error) from error
+                await asyncio.sleep(_backoff(broken))
+                on_delta = None  # the listener has seen a part that is now void
+            except (openai.APIError, TimeoutError) as error:
+                if not self._drop_refused(error, body):
+                    raise self._failure(error) from error
+            else:
+                if not self._is_llamacpp:
+                    check_not_truncated(request, completion)
+                return completion
 
     def _body(self, config: ModelConfig, request: Request, stream: bool) -> dict[str, Any]:
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"

@@ -9,9 +9,10 @@ import os
 import shutil
 import sys
 
-# When the last DRAFT_MATCH tokens occurred before, the DRAFT_LENGTH that followed are drafted.
-DRAFT_MATCH = 2
-DRAFT_LENGTH = 3
+# When the last so many tokens occurred before, so many that followed them are drafted. On a CPU a
+# drafted token costs a third of a decoded one, so a long draft needs a long match.
+LONG_DRAFT = 10, 15
+SHORT_DRAFT = 3, 3
 
 
 def serve() -> None:
@@ -31,7 +32,8 @@ def serve() -> None:
     params.verbosity = 1
     params.n_parallel = settings["slots"]
     params.n_ctx = settings["slots"] * settings["context_length"]
-    if not any(device["type"] for device in xllamacpp.get_device_info()):
+    has_gpu = any(device["type"] for device in xllamacpp.get_device_info())
+    if not has_gpu:
         params.flash_attn_type = 0  # on a CPU it slows decoding and short prompts
     params.cache_ram_mib = 2048
     # No slot is ever alike enough, so each request saves its slot and loads the best saved prompt.
@@ -42,11 +44,15 @@ def serve() -> None:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
     if settings["drafts"]:
         kinds = xllamacpp.common_speculative_type
-        params.speculative.types = [kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
-        params.speculative.ngram_simple.size_n = DRAFT_MATCH
-        params.speculative.ngram_simple.size_m = DRAFT_LENGTH
-    server = xllamacpp.Server(params)
-    print(server.listening_address, file=ready, flush=True)
+        long, short = params.speculative.ngram_simple, params.speculative.ngram_mod
+        params.speculative.types = [
+            kinds.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE,  # llama.cpp tries this one first
+            kinds.COMMON_SPECULATIVE_TYPE_NGRAM_MOD,
+        ]
+        long.size_n, long.size_m = LONG_DRAFT
+        (short.n_match, short.n_max), short.n_min = SHORT_DRAFT, 1
+    _server = xllamacpp.Server(params)  # it stops when it is let go
+    print("gpu" if has_gpu else "cpu", file=ready, flush=True)
     sys.stdin.read()
     shutil.rmtree(os.path.dirname(settings["socket"]), ignore_errors=True)  # noqa: PTH120
     os._exit(0)
