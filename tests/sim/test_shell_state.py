@@ -254,3 +254,21 @@ def test_a_simulated_episode_can_be_resumed(load):
     for line in ["mkdir d; cd d", "cat > a <<EOF\none\nEOF", "python3 -V", "echo two >> a"]:
         env.step(line)
     assert world.resume(env.trajectory).step("cat a; ls ..") == env.step("cat a; ls ..")
+
+
+@pytest.mark.parametrize("guided", [False, True])
+def test_a_small_model_is_spared_the_project_and_long_outputs(load, server, guided):
+    files = {"run.py": "import lib\n", "lib.py": "LIB = 1\n", "other.py": "OTHER = 2\n"}
+    env = load("swe", guided=guided).episode(files=files)
+    env.step("seq 1000 1400")
+    env.step("pytest run.py")
+    prompt = server.prompt()
+    assert all(text in prompt for text in ("import lib", "LIB = 1", "other.py", "1000\n", "1400"))
+    assert ("OTHER = 2" in prompt, "\n1200\n" in prompt) == (not guided, not guided)
+
+
+def test_a_long_output_does_not_let_a_small_model_ramble_on_the_next(load, server):
+    env = load("swe", guided=True, state=False).episode()
+    env.observe(Turn(action="cat big", observation="line\n" * 2000))
+    env.step("python3 -V")
+    assert server.requests[-1]["max_tokens"] < 400

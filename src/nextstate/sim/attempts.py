@@ -8,6 +8,8 @@ from nextstate.models.base import Completion, ModelInfo, Request
 from nextstate.sim.fitting import Question
 from nextstate.sim.prompt import Layout
 
+_HINT_CHARS = 200
+
 
 class Attempts:
     """A large model is told what was wrong. A small one is given more room, heat and limits."""
@@ -19,7 +21,9 @@ class Attempts:
         self._notes = question.notes
         self._layout = layout
         self._info = info
-        self._likely = [question.screen, *(example.observation for example in question.examples)]
+        # The last observation is a weak hint, unless it is a screen that the next will repeat.
+        last = question.screen if layout.repeats_screens else question.screen[:_HINT_CHARS]
+        self._likely = [last, *(example.observation for example in question.examples)]
         # Small models ramble. A budget near the likely length makes that cheap to find out.
         self._budget = 128 + max(map(len, self._likely))
 

@@ -28,6 +28,8 @@ class Question:
     """Constrains decoding, where the backend can."""
     check: Callable[[str], object] | None = None
     """Raises `BadReplyError` at an observation that will not do."""
+    turn_chars: int | None = None
+    """How much of each past action and observation is worth reading, if the notes hold the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ def fitted(
     if info.context_length and fixed > _MOST_CHARS_PER_TOKEN * info.context_length:
         raise too_long(f"It has {fixed:,} characters, for {info.context_length:,} tokens.")
     whole = layout.history(history, window.start)
-    shown = windows.clipped(whole, info)
+    shown = windows.clipped(whole, info, question.turn_chars)
     dropped, size = windows.fit(shown, capacity - fixed)
     if dropped:
         window = replace(window, start=window.start + dropped)

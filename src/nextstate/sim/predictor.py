@@ -61,11 +61,11 @@ class Predictor:
         return await self.ask(step, question)
 
     async def predict(
-        self, step: Step, action: Action, screen: str, notes: Sequence[str]
+        self, step: Step, action: Action, screen: str, notes: Sequence[str], turn_chars: int | None
     ) -> Observation:
         """The observation of an action that is only part of the step."""
         question, _ = self._question(action, screen, [*step.notes, *notes], await self.is_guided())
-        return await self.ask(step, question)
+        return await self.ask(step, replace(question, turn_chars=turn_chars))
 
     def _question(
         self, action: Action, screen: str, notes: Sequence[str], guided: bool
@@ -78,9 +78,8 @@ class Predictor:
     async def is_guided(self) -> bool:
         return (await self._model.describe()).guided
 
-    async def room_for_notes(self) -> int:
-        """How many characters of files may go before the model: about a third of its context."""
-        return min((await self._model.describe()).context_length or 32_768, 100_000)
+    async def describe(self) -> ModelInfo:
+        return await self._model.describe()
 
     async def _structured(
         self, step: Step, question: Question, output: Schema, may_fail: bool

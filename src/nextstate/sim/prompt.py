@@ -70,6 +70,7 @@ class Layout:
         self._context = context
         self._template = template
         self._demonstrations = demonstrations
+        self.repeats_screens = domain.shows_state(2)
 
     @cached_property
     def preamble(self) -> list[Message]:

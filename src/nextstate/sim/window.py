@@ -25,9 +25,9 @@ def clip(text: str, limit: int) -> str:
     )
 
 
-def clipped(exchanges: list[Exchange], info: ModelInfo) -> list[Exchange]:
+def clipped(exchanges: list[Exchange], info: ModelInfo, limit: int | None) -> list[Exchange]:
     """One huge turn must not push all the others out: it gets about a third of the context."""
-    if (limit := _prompt_tokens(info)) is None:
+    if (limit := limit or _prompt_tokens(info)) is None:
         return exchanges
     return [each if each.size <= limit else _clipped(each, limit) for each in exchanges]
 

@@ -26,6 +26,7 @@ from nextstate.sim.state import Step
 T = TypeVar("T")
 
 _IN_PLACE_SECONDS = 0.01
+_SMALL_MODEL_TURN_CHARS = 300
 
 
 class Face(Protocol):
@@ -93,18 +94,22 @@ class Driver:
         if _same_words(question.command, line):
             question = replace(question, command=line)
         action, screen = self._face.ask_as(from_bytes(question.command), question.cwd)
-        reply = await self.ask(action, screen, await self.notes(question, line))
+        turn_chars = _SMALL_MODEL_TURN_CHARS if await self._predictor.is_guided() else None
+        reply = await self.ask(action, screen, await self.notes(question, line), turn_chars)
         text = self._face.output_of(reply.text, action)
         if text and not text.endswith("\n") and (question.command != line or self._face.tty):
             text += "\n"
         return Answer(to_bytes(text), looks_failed(text))
 
     async def notes(self, question: Question, line: str) -> list[str]:
-        return briefing(question, line, await self._predictor.room_for_notes())
+        return briefing(question, line, await self._predictor.describe())
 
-    async def ask(self, action: Action, screen: str, notes: Sequence[str]) -> Observation:
-        self.replies.append(await self._predictor.predict(self._step, action, screen, notes))
-        return self.replies[-1]
+    async def ask(
+        self, action: Action, screen: str, notes: Sequence[str], turn_chars: int | None = None
+    ) -> Observation:
+        reply = await self._predictor.predict(self._step, action, screen, notes, turn_chars)
+        self.replies.append(reply)
+        return reply
 
     def observation(self, text: str, is_error: bool | None, **meta: Any) -> Observation:
         """The step's observation: the model's, if it had any part in it."""
