@@ -57,6 +57,10 @@ def test_lora_goes_on_from_lora_and_merges(tmp_path, trained, data):
     assert merged.keys() == base.keys() and not tiny.same_weights(
         tmp_path / "b" / "merged", trained
     )
+    (notes := tmp_path / "b" / "merged" / "notes.txt").write_text("mine")
+    with pytest.raises(nextstate.InputError, match=r"holds notes\.txt"):
+        export(tmp_path / "b")
+    assert notes.read_text() == "mine"
 
 
 def test_sft_keeps_the_best_answer_if_it_passes(tmp_path, trained, server):

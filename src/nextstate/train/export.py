@@ -20,6 +20,8 @@ def export(folder: Path, out: Path | None = None, precision: str = "q8_0") -> Pa
     whole = folder
     if checkpoints.base_of(folder) is not None:
         whole, merged = folder / "merged", checkpoints.as_whole(folder)
+        if others := [file for file in whole.glob("*") if not (merged / file.name).exists()]:
+            raise InputError(f"{whole} would be replaced, but holds {others[0].name}. Move it.")
         shutil.rmtree(whole, ignore_errors=True)
         with replacing_folder(whole) as scratch:
             shutil.copytree(merged, scratch, dirs_exist_ok=True)
