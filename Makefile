@@ -23,7 +23,7 @@ bench: .venv/.dev
 	$(BIN)/python benchmarks/state_speed.py
 	$(BIN)/python benchmarks/eval_speed.py
 	$(BIN)/python benchmarks/serving.py
-	$(BIN)/python benchmarks/steps.py
+	$(BIN)/python benchmarks/speed.py
 
 corpus: .venv/.dev servers
 	$(BIN)/python examples/build_corpus.py --android $(ANDROID)
