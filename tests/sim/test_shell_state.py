@@ -248,6 +248,14 @@ def test_a_recorded_change_that_cannot_be_computed_is_not_ignored(load, change):
     assert env.step("cat f").source == "model"
 
 
+def test_resuming_a_terminal_does_not_reach_for_the_model(load, server):
+    env = load("terminal").episode()
+    server.says("root@sandbox:/app# python3 -V\nPython 3.11.2\nroot@sandbox:/app#")
+    env.step("python3 -V")
+    assert load("terminal").resume(env.trajectory).step("echo hi").source == "state"
+    assert len(server.requests) == 1
+
+
 def test_a_simulated_episode_can_be_resumed(load):
     world = load("terminal")
     env = world.episode()

@@ -94,8 +94,9 @@ class Driver:
         if _same_words(question.command, line):
             question = replace(question, command=line)
         action, screen = self._face.ask_as(from_bytes(question.command), question.cwd)
+        notes = await self.notes(question, line)  # first: it is where `Unaided` gives up
         turn_chars = _SMALL_MODEL_TURN_CHARS if await self._predictor.is_guided() else None
-        reply = await self.ask(action, screen, await self.notes(question, line), turn_chars)
+        reply = await self.ask(action, screen, notes, turn_chars)
         text = self._face.output_of(reply.text, action)
         if text and not text.endswith("\n") and (question.command != line or self._face.tty):
             text += "\n"
