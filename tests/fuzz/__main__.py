@@ -5,12 +5,14 @@ raises if those bytes show a fault. What follows its name is for libFuzzer.
 """
 
 import importlib
+import logging
 import sys
 from pathlib import Path
 
 import atheris
 
 name, *flags = sys.argv[1:]
+logging.disable()
 with atheris.instrument_imports(include=["nextstate"]):
     target = importlib.import_module(f"tests.fuzz.{name}")
 corpus = Path("runs/fuzz", name)

@@ -1,6 +1,5 @@
 """Any lines between an MCP client and its server: the proxy goes on, and its file can be read."""
 
-import logging
 import tempfile
 from pathlib import Path
 
@@ -8,7 +7,6 @@ from nextstate import read_trajectories
 from nextstate.real.mcp_recorder import Recorder
 from tests.data.formats import as_lines, damaged
 
-logging.disable()
 _FOLDER = tempfile.TemporaryDirectory()
 _MESSAGES = [
     {"id": 0, "method": "initialize"},

@@ -24,6 +24,12 @@ from tests.support.helpers import ACTIONS, SMALL_MODEL, call, check_env, need_pr
 
 pytestmark = pytest.mark.model
 
+PROPERTIES = {"sky": {"enum": ["clear", "grey"]}, "degrees": {"type": "integer"}}
+SCHEMA = {"type": "object", "properties": PROPERTIES, "required": list(PROPERTIES)}
+TOOL = {"name": "weather", "inputSchema": {}, "outputSchema": SCHEMA}
+ONE_TOOL = {"domain": "mcp", "tools": [TOOL]}
+"""Its prompt and its replies are short."""
+
 
 @pytest.fixture(scope="module")
 def llama_server():
@@ -113,18 +119,15 @@ def test_requests_that_begin_alike_read_their_prefix_once():
 
 
 def test_decoding_is_held_to_an_output_schema(real):
-    properties = {"sky": {"enum": ["clear", "grey"]}, "degrees": {"type": "integer"}}
-    schema = {"type": "object", "properties": properties, "required": list(properties)}
-    tool = {"name": "weather", "inputSchema": {}, "outputSchema": schema}
-    observation = real({"domain": "mcp", "tools": [tool]}).episode(seed=0).step(call("weather"))
-    jsonschema.validate(observation.structured, schema)
+    observation = real(ONE_TOOL).episode(seed=0).step(call("weather"))
+    jsonschema.validate(observation.structured, SCHEMA)
 
 
 def test_streaming_and_parallel_episodes(real):
-    world, drafts = real("android"), [[], [], []]
+    world, drafts = real(ONE_TOOL), [[], [], []]
 
     async def three():
-        steps = (world.episode(0).astep("back", on_draft=seen.append) for seen in drafts)
+        steps = (world.episode(0).astep(call("weather"), on_draft=seen.append) for seen in drafts)
         return await asyncio.gather(*steps)
 
     for observation, seen in zip(asyncio.run(three()), drafts, strict=True):
@@ -132,9 +135,9 @@ def test_streaming_and_parallel_episodes(real):
 
 
 def test_a_cut_off_reply_raises(real):
-    env = real("mcp", max_tokens=3).episode(seed=0)
+    env = real(ONE_TOOL, max_tokens=3).episode(seed=0)
     with pytest.raises(nextstate.ReplyError, match="cut off"):
-        env.step(call("get_order", order_id="A100"))
+        env.step(call("weather"))
     assert not env.trajectory.turns
 
 
