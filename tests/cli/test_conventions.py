@@ -83,6 +83,13 @@ def test_misuse(capsys, line, status, start):
     assert (err if status else out).startswith(start) and not (out if status else err)
 
 
+def test_no_summary_is_cut_short(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for path, _ in walk(ROOT):
+        assert run(ROOT, [*path.split(), "--help"]) == 0
+        assert "..." not in capsys.readouterr().out.partition("\nCommands:")[2], path
+
+
 def test_a_warning_says_that_it_is_one(capsys):
     log = logging.Logger("alone")
     log.addHandler(LogLines())

@@ -47,7 +47,7 @@ def synth(
     policy: ModelFlags,
     model: ModelFlags,
 ) -> None:
-    """Let an agent play in simulation, and keep its good episodes as chat data. Resumes."""
+    """Keep an agent's good simulated episodes as chat data. Resumes."""
     from nextstate.eval.attempts import Plan
     from nextstate.train.synth import FATES, synthesise
 

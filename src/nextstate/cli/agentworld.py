@@ -58,7 +58,7 @@ def infer(
     timeout: Annotated[float, _tuning("timeout")] = 600,
     retries: Annotated[int, _tuning("retries")] = 3,
 ) -> None:
-    """Have a world model predict AgentWorldBench's rows, into predictions.jsonl. Resumes."""
+    """Predict AgentWorldBench's rows, into predictions.jsonl. Resumes."""
     from nextstate.eval import benchmark, rows
 
     files = rows.data_files(data_dir)
@@ -89,7 +89,7 @@ def judge(
     timeout: Annotated[float, _tuning("timeout", "judge")] = 600,
     retries: Annotated[int, _tuning("retries", "judge")] = 3,
 ) -> None:
-    """Have a judge score predictions on five dimensions, into judged.jsonl. Resumes."""
+    """Have a judge score predictions, into judged.jsonl. Resumes."""
     from nextstate.eval import benchmark
     from nextstate.eval.rubrics import Rubrics
 
@@ -143,7 +143,7 @@ def rows(
     data: Annotated[Path, typer.Argument(help="A trajectory file.")],
     out: Out,
 ) -> None:
-    """Write trajectories as AgentWorldBench rows, five turns of each, into <domain>_test.jsonl."""
+    """Write trajectories as AgentWorldBench rows. Five turns of each go to <domain>_test.jsonl."""
     from nextstate.eval.rows import write_rows
 
     for path, count in write_rows(data, out).items():

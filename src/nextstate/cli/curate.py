@@ -34,7 +34,7 @@ def curate(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Filter and deduplicate trajectories, and split them into cpt, sft, rl and test pools."""
+    """Filter, deduplicate and split trajectories. The pools are cpt, sft, rl and test."""
     from nextstate.core.validation import located
     from nextstate.data import curation
     from nextstate.data.pools import parse_shares

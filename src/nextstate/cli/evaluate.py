@@ -49,7 +49,7 @@ def run(
     json: Json = False,
     model: ModelFlags,
 ) -> None:
-    """Predict each real turn from those before it, beside three baselines. Resumes."""
+    """Predict each real turn, beside three baselines. Resumes."""
     from nextstate.eval.fidelity import evaluate
     from nextstate.eval.subjects import Subject
 
@@ -90,7 +90,7 @@ def compare(
     second: Annotated[Path, typer.Argument(help="Another of the same kind.")],
     json: Json = False,
 ) -> None:
-    """Compare two runs turn by turn, with a 95% interval on each difference."""
+    """Compare two runs turn by turn, with 95% intervals."""
     from nextstate.eval import summary
 
     result = summary.compare(first, second)
@@ -124,7 +124,7 @@ def drift(
     json: Json = False,
     model: ModelFlags,
 ) -> None:
-    """Let the simulator live on its own outputs, and see when it parts from reality."""
+    """See when a simulator that runs free parts from reality."""
     from nextstate.core.plugins import load_reference
     from nextstate.eval.drift import last_turn_succeeds, measure_drift
     from nextstate.eval.subjects import Subject

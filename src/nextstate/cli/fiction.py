@@ -29,7 +29,7 @@ def fiction(
     ] = None,
     model: ModelFlags,
 ) -> None:
-    """Invent a search world, with its database, documents and questions.
+    """Invent a search world, with its documents and questions.
 
     It needs no model. One that is given adds vocabulary and prose.
     """

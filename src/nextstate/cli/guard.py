@@ -61,7 +61,7 @@ def guard(
     ] = False,
     model: ModelFlags,
 ) -> None:
-    """Predict what an action would do, without running it: flag, clear or unknown."""
+    """Predict what an action would destroy. The verdict is flag, clear or unknown."""
     expected = {"expect": expect, "expect_changes": expect_change or None}
     if hook:
         is_misused = (command, world, expect) != (None, None, None) or bool(expect_change)

@@ -28,7 +28,7 @@ def init(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
-    """Write a world file from a tool list, a running MCP server or trajectories."""
+    """Write a world file from tools, an MCP server or trajectories."""
     from nextstate.sim.scaffold import scaffold, write_world
 
     sources = sources or []

@@ -17,7 +17,7 @@ def proxy(
     header: Headers = None,
     group: Annotated[str | None, typer.Option(help="The task that the agent is doing.")] = None,
 ) -> None:
-    """Stand in for an MCP server on stdio, and record the tool calls that pass through."""
+    """Record the tool calls that pass to an MCP server on stdio."""
     from nextstate.real.mcp_proxy import run_proxy
     from nextstate.real.mcp_wire import Address, parse_headers
 

@@ -39,7 +39,7 @@ def record(
     task: Annotated[str | None, typer.Option(help="What --policy-model is to do.")] = None,
     policy: ModelFlags,
 ) -> None:
-    """Record real episodes, with a seeded explorer, a list of actions or an LLM agent.
+    """Record real episodes. A seeded explorer, a list of actions or an LLM agent acts.
 
     Run the same command again to resume, or with more episodes to add to the file.
     """

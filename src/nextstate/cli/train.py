@@ -21,7 +21,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None)
 _HELP = {
     "cpt": "Continued pre-training on the observations of real trajectories.",
     "sft": "Fine-tune on a teacher's best answers. With no --teacher-model, on the model's own.",
-    "rl": "GSPO. With no --judge-model, the rubric is computed from the rule-based metrics.",
+    "rl": "RL of a world model, by GSPO. With no --judge-model, the rubric is computed by rules.",
     "prompts": "Search for a better template. --teacher-model rewrites it; by default, --model.",
     "imitate": "Supervised training of an agent on chats.",
     "agent": "Multi-turn RL of an agent on tasks. --model is the world model.",
