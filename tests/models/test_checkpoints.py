@@ -11,6 +11,7 @@ FILES = [
     "Q8_0/m-Q8_0-00002-of-00002.gguf",
     "Q8_0/m-Q8_0-00001-of-00002.gguf",
 ]
+CHECKPOINT = ["README.md", "config.json", "onnx/config.json", "pytorch_model.bin", "args.bin"]
 
 
 @pytest.mark.parametrize(
@@ -25,19 +26,38 @@ def test_a_missing_quantisation_offers_the_nearest():
         choose_gguf("a/b", FILES, "Q8")
 
 
-def test_a_hub_gguf_is_fetched_once(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "files", "place", "fetched"),
+    [
+        ("a/b:Q4_K", FILES, FILES[2], [FILES[2]]),
+        ("a/b:Q8_0", FILES, FILES[5], [FILES[5], FILES[4]]),
+        ("a/b", [*CHECKPOINT, "model.safetensors"], "", ["config.json", "model.safetensors"]),
+        ("a/b", CHECKPOINT, "", ["config.json", "pytorch_model.bin"]),
+    ],
+)
+def test_a_hub_model_is_fetched_once_from_one_commit(
+    name, files, place, fetched, tmp_path, monkeypatch
+):
     downloads = []
 
-    def download(repo, allow_patterns):
-        downloads.append((repo, allow_patterns))
-        (tmp_path / allow_patterns[0]).touch()
-        return tmp_path
+    def download(repo, file, revision=None):
+        downloads.append(file)
+        path = tmp_path / (revision or f"commit-{len(downloads)}") / file
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        return path
 
     monkeypatch.setenv("NEXTSTATE_CACHE", str(tmp_path))
-    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda _: FILES)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
-    assert fetch("a/b:Q4_K") == fetch("a/b:Q4_K") == tmp_path / "m-Q4_K.gguf"
-    assert downloads == [("a/b", ["m-Q4_K.gguf"])]
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda _: files)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert fetch(name) == fetch(name) == tmp_path / "commit-1" / place
+    assert downloads == fetched
+    assert [path.name for path in tmp_path.glob("commit-*")] == ["commit-1"]
+
+
+def test_a_repository_with_no_weights_says_so():
+    with pytest.raises(nextstate.InputError, match="a/b has no weights"):
+        choose_gguf("a/b", ["README.md"], None)
 
 
 def test_bad_model_files_are_explained(tmp_path):

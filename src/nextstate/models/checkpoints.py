@@ -1,5 +1,6 @@
 """From a model's name to files on disk: a GGUF file, or a Transformers folder."""
 
+import fnmatch
 import hashlib
 import logging
 import re
@@ -67,22 +68,43 @@ def _download(repo: str, wanted: str | None) -> Path:
     import huggingface_hub as hub
 
     if wanted and wanted.endswith(".gguf") and "-of-" not in wanted:
-        path = Path(hub.hf_hub_download(repo, wanted))
+        path = _download_files(repo, [wanted])
+    elif hub.is_offline_mode() and not wanted:
+        path = Path(
+            hub.snapshot_download(repo, allow_patterns=_CHECKPOINT_FILES, ignore_patterns="*/*")
+        )
     else:
-        files = [] if hub.is_offline_mode() and not wanted else hub.list_repo_files(repo)
-        if not wanted and (not files or any(f.endswith((".safetensors", ".bin")) for f in files)):
-            weights = [] if any(f.endswith(".safetensors") for f in files) else ["pytorch*.bin"]
-            folder = hub.snapshot_download(
-                repo, allow_patterns=_CHECKPOINT_FILES + weights, ignore_patterns=["*/*"]
-            )
-            path = Path(folder)
+        files = hub.list_repo_files(repo)
+        if not wanted and (checkpoint := _choose_checkpoint(files)):
+            path = _download_files(repo, checkpoint).parent
         else:
-            parts = choose_gguf(repo, files, wanted)
-            path = Path(hub.snapshot_download(repo, allow_patterns=parts)) / parts[0]
+            path = _download_files(repo, choose_gguf(repo, files, wanted))
     note = _download_note(repo, wanted)
     note.parent.mkdir(parents=True, exist_ok=True)
     note.write_text(str(path), encoding="utf-8")
     return path
+
+
+def _download_files(repo: str, names: list[str]) -> Path:
+    """The first file, with the others beside it from the same commit.
+
+    `snapshot_download` would list the files again by commit, which some mirrors cannot do.
+    """
+    from huggingface_hub import hf_hub_download
+
+    first = Path(hf_hub_download(repo, names[0]))
+    commit = first.parents[names[0].count("/")].name
+    for name in names[1:]:
+        hf_hub_download(repo, name, revision=commit)
+    return first
+
+
+def _choose_checkpoint(files: list[str]) -> list[str]:
+    """The files of a Transformers checkpoint, or none if there are no such weights."""
+    top = [file for file in files if "/" not in file]
+    weights = fnmatch.filter(top, "*.safetensors") or fnmatch.filter(top, "pytorch*.bin")
+    others = (file for pattern in _CHECKPOINT_FILES for file in fnmatch.filter(top, pattern))
+    return sorted({*weights, *others}) if weights else []
 
 
 def choose_gguf(repo: str, files: list[str], wanted: str | None) -> list[str]:
@@ -95,6 +117,8 @@ def choose_gguf(repo: str, files: list[str], wanted: str | None) -> list[str]:
         for stem, parts in models.items():
             if choice in parts or re.search(rf"(^|[-._/]){re.escape(choice)}$", stem, re.I):
                 return parts
+    if not wanted and not models:
+        raise InputError(f"{repo} has no weights as safetensors, PyTorch or GGUF files.")
     if not wanted and len(models) == 1:
         return next(iter(models.values()))
     quants = [re.split(r"[-.]", stem)[-1] for stem in models]
