@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -8,7 +9,7 @@ import pytest
 
 from nextstate import read_trajectories
 from tests.support.helpers import need_program, run_cli
-from tests.support.scripted import Fail, Say
+from tests.support.scripted import HANG_UP, Fail, Say
 from tests.support.serving import hear_ctrl_c
 
 
@@ -51,6 +52,28 @@ def test_a_killed_run_resumes(tmp_path, kill):
     recorded = list(read_trajectories(tmp_path / "t.jsonl"))
     assert [t.meta["seed"] for t in recorded] == list(range(12)) and not unfinished.exists()
     assert sum(t.meta["policy"] == "kept" for t in recorded) == len(kept)
+
+
+def test_ctrl_c_does_not_wait_for_the_agents_reply(server, tmp_path):
+    asked, over = threading.Event(), threading.Event()
+
+    def hang(_):
+        asked.set()
+        over.wait()
+        return HANG_UP
+
+    server.default = hang
+    flags = ["--policy-model", "agent", "--policy-base-url", server.url, "--out", "t.jsonl"]
+    command = [sys.executable, "-m", "nextstate", "record", "terminal", *flags]
+    process = subprocess.Popen(command, cwd=tmp_path, preexec_fn=hear_ctrl_c)
+    try:
+        assert asked.wait(60)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    finally:
+        process.kill()
+        over.set()
+    assert not list(tmp_path.iterdir())
 
 
 def test_more_episodes_add_to_the_file_and_other_files_are_kept(tmp_path):

@@ -4,6 +4,7 @@ Each finished episode is a file of its own in a folder beside the output. The ou
 appears only when all are there.
 """
 
+import asyncio
 import hashlib
 import json
 import shutil
@@ -48,9 +49,14 @@ class _Stoppable:
     stop: threading.Event
 
     async def act(self, env: Env, observation: Observation) -> Move:
-        if self.stop.is_set():
-            raise _StoppedError
-        return await self.policy.act(env, observation)
+        acting = asyncio.ensure_future(self.policy.act(env, observation))
+        while not self.stop.is_set():
+            await asyncio.wait([acting], timeout=0.1)
+            if acting.done():
+                return acting.result()
+        acting.cancel()  # a model may take minutes over a reply
+        await asyncio.wait([acting])
+        raise _StoppedError
 
 
 def record(

@@ -55,9 +55,31 @@ def process_pool(count: int | None = None) -> Iterator[Workers]:
     count = count or min(os.cpu_count() or 1, 8)
     pool = ProcessPoolExecutor(count, initializer=_follow_parent)
     try:
+        with _interrupts_deferred():  # a half-started pool can be neither used nor shut down
+            for _ in range(count):
+                pool.submit(int)
         yield Workers(pool, count)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """The handlers cover every thread of this process, and the mask covers new processes."""
+    arrived: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda got, _: arrived.append(got))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if arrived:
+        signal.raise_signal(arrived[0])
 
 
 def _follow_parent() -> None:
