@@ -121,11 +121,13 @@ def _run(
 
     with ThreadPoolExecutor(parallel) as pool:
         try:
-            done, _ = wait([pool.submit(work) for _ in range(parallel)], None, FIRST_EXCEPTION)
+            running = {pool.submit(work) for _ in range(parallel)}
+            while running:  # an endless wait would miss a Ctrl-C that another thread is handed
+                done, running = wait(running, 0.2, FIRST_EXCEPTION)
+                for worker in done:
+                    worker.result()
         finally:
             stop.set()
-    for worker in done:
-        worker.result()
 
 
 def _episode(plan: Plan, seed: int, stop: threading.Event) -> Trajectory:

@@ -14,12 +14,19 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+class _Selector(selectors.PollSelector):
+    """Not epoll: a forked child shares that, and would deafen the parent by closing its copy."""
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        # If the kernel hands Ctrl-C to another thread, this one sees it only on waking.
+        return super().select(0.2 if timeout is None else min(timeout, 0.2))
+
+
 class _Private:
     """The loop on which one thread's blocking calls run."""
 
     def __init__(self) -> None:
-        # Not epoll: a forked child shares that, and would deafen the parent by closing its copy.
-        self.loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+        self.loop = asyncio.SelectorEventLoop(_Selector())
         weakref.finalize(self, self.loop.close)
 
 
