@@ -8,7 +8,7 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -56,12 +56,39 @@ def shared_loop() -> asyncio.AbstractEventLoop:
         return _loops.shared
 
 
+class _Errand(Generic[T]):
+    """Work on the shared loop. Its caller waits for `ended` even after cancelling it.
+
+    The future of `run_coroutine_threadsafe` would end at once, and the caller would close files
+    that the work still writes.
+    """
+
+    def __init__(self, work: Coroutine[Any, Any, T]) -> None:
+        self.ended: Future[asyncio.Task[T]] = Future()
+        self.ended.set_running_or_notify_cancel()
+        self._loop = shared_loop()
+        self._loop.call_soon_threadsafe(self._start, work)
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> None:
+        self._task = self._loop.create_task(work)
+        self._task.add_done_callback(self.ended.set_result)
+
+    def cancel(self) -> None:
+        self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+
+
 async def on_shared_loop(work: Coroutine[Any, Any, T]) -> T:
     """Await work that uses connections, which belong to the one loop that opened them."""
-    loop = shared_loop()
-    if asyncio.get_running_loop() is loop:
+    if asyncio.get_running_loop() is shared_loop():
         return await work
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+    errand = _Errand(work)
+    try:
+        task = await asyncio.wrap_future(errand.ended)
+    except asyncio.CancelledError:
+        errand.cancel()
+        await asyncio.wrap_future(errand.ended)
+        raise
+    return task.result()
 
 
 def from_any_thread(callback: Callable[P, None] | None) -> Callable[P, None] | None:
@@ -83,11 +110,13 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     except RuntimeError:
         pass
     else:
-        future = asyncio.run_coroutine_threadsafe(work, shared_loop())
+        errand = _Errand(work)
         try:
-            return future.result()
+            return errand.ended.result().result()
         finally:
-            future.cancel()
+            if not errand.ended.done():
+                errand.cancel()
+                errand.ended.result()
     if not hasattr(_loops.local, "private"):
         _loops.local.private = _Private()
     loop: asyncio.AbstractEventLoop = _loops.local.private.loop
