@@ -1,5 +1,6 @@
 #!/bin/bash
-# Records the data of benchmarks/screens.py: NAME.learn.jsonl and NAME.test.jsonl, from different seeds.
+# Records the data of benchmarks/screens.py and seven.py: NAME.learn.jsonl, NAME.validation.jsonl
+# and NAME.test.jsonl, from different seeds.
 #
 #   benchmarks/screens_record.sh OUT [NAME...]
 #
@@ -18,7 +19,8 @@ trap '[ -z "$server" ] || kill "$server"' EXIT
 
 record() { # FILE-STEM LEARN-EPISODES TEST-EPISODES ARGUMENT...
     nextstate record "${@:4}" --disposable --episodes "$2" --seed 0 --out "$1.learn.jsonl"
-    nextstate record "${@:4}" --disposable --episodes "$3" --seed 1000 --out "$1.test.jsonl"
+    nextstate record "${@:4}" --disposable --episodes "$3" --seed 1000 --out "$1.validation.jsonl"
+    nextstate record "${@:4}" --disposable --episodes "$3" --seed 2000 --out "$1.test.jsonl"
 }
 
 record_site() { # NAME COMMAND...
@@ -44,7 +46,7 @@ for name; do
 print(*random.Random(0).sample(tasks.default_tasks(), 10))"); do
             record "$out/miniwob/$page" 8 2 web --source "$page" --max-turns 12
         done
-        for part in learn test; do cat "$out"/miniwob/*."$part".jsonl >"$out/miniwob.$part.jsonl"; done
+        for part in learn validation test; do cat "$out"/miniwob/*."$part".jsonl >"$out/miniwob.$part.jsonl"; done
         ;;
     *) record_site "$name" python -m http.server "$port" --bind 127.0.0.1 --directory "$APPS/$name" ;;
     esac

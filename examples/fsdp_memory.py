@@ -21,13 +21,11 @@ def outline():
 
 
 def gigabytes(model, launch, stage):
-    config, wrapped = model.config, launch["fsdp_config"]["fsdp_transformer_layer_cls_to_wrap"]
-    layers = [module for module in model.modules() if type(module).__name__ == wrapped]
+    config, layers = model.config, model.model.layers
     sizes = [sum(weight.numel() for weight in layer.parameters()) for layer in layers]
     total = model.num_parameters()
-    tokens = stage["max_length"] * stage.get("generations", 1)
-    # TRL takes the output layer in chunks. The other stages hold the logits of a whole window.
-    predicted = 0 if stage["stage"] == "rl" else tokens
+    tokens = stage["max_length"]  # this architecture gets one sequence a pass
+    predicted = stage.get("max_new_tokens") or tokens
     routed = config.num_experts_per_tok * (config.hidden_size + 3 * config.moe_intermediate_size)
     parts = {
         "fp32 weights, gradients and Adam, sharded": 16 * total / launch["num_processes"],

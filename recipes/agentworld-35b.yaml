@@ -19,6 +19,7 @@ stages:
     max_length: 8192
     max_new_tokens: 2048
     generations: 4
+    vllm_url: "http://localhost:8003"  # on GPUs of its own
     judge: {base_url: "http://localhost:8002/v1"}
 eval:
   data: ../corpus/pools/test.jsonl

@@ -7,8 +7,7 @@ num_processes: 8
 use_cpu: false
 fsdp_config:
   fsdp_version: 2
-  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP
-  fsdp_transformer_layer_cls_to_wrap: Qwen3_5MoeDecoderLayer
+  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP  # each model names its own layers
   fsdp_reshard_after_forward: true
   fsdp_activation_checkpointing: true
   fsdp_cpu_ram_efficient_loading: true

@@ -37,6 +37,7 @@ def load(server):
 
 
 def pytest_configure(config):
+    os.environ["NEXTSTATE_AGENTWORLD"] = "no test fetches its prompts"
     if not hasattr(config, "workerinput"):  # workers inherit it
         folders = [str(Path(__file__).parent / "support" / "startup"), os.environ.get("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))

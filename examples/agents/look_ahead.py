@@ -1,21 +1,39 @@
-"""What `synth` and look-ahead give a small policy in a real terminal.
+"""What look-ahead gives a small policy in a real terminal. Run `make recipe` first.
 
 python examples/agents/look_ahead.py
 """
 
-from arms import starting_policy
-from steps import BASE, print_table, rate, score
+import json
+
+from steps import BASE, HERE, OUT, imitated, nextstate, print_table, rate
+
+from nextstate.agents.tasks.terminal import KINDS
+
+
+def starting_policy():
+    """Three rounds of imitation, on every second kind of task."""
+    policy = BASE
+    for number in (1, 2, 3):
+        chosen = {
+            "tasks": "terminal",
+            "kind": list(KINDS)[::2],
+            "mix": HERE / "demonstrations.yaml",
+        }
+        policy = imitated(f"shell-{number}", policy, 192, 384, 1e-4 / number, seed=number, **chosen)
+    return policy
+
+
+def score(policy, name, **flags):
+    """The attempts of a greedy policy in the real environment."""
+    flags |= {"tasks": "traps", "count": 96, "model": "runs/recipe/cpt", "max_tokens": 64}
+    flags |= {"real": True, "policy_model": policy, "policy_temperature": 0, "policy_slots": 8}
+    nextstate("eval", "agent", out=OUT / name, **flags, done=OUT / name / "summary.json")
+    return [json.loads(line) for line in (OUT / name / "attempts.jsonl").read_text().splitlines()]
 
 
 def main():
-    policy, rows = starting_policy(), []
-    for name, model in (("Base", BASE), ("Fine-tuned on `synth`", policy)):
-        solved = score(model, "test", tasks="terminal", count=24 if model == BASE else 120)
-        rows.append([name, len(solved), rate(solved)])
-    print_table(["", "Tasks", "Solved"], rows)
-    flags = {"tasks": "traps", "count": 96, "model": "runs/recipe/cpt", "max_tokens": 64}
-    alone = score(policy, "traps", **flags)
-    ahead = score(policy, "traps-ahead", **flags, look_ahead=4)
+    policy = starting_policy()
+    alone, ahead = score(policy, "traps"), score(policy, "traps-ahead", look_ahead=4)
     rows = [
         ["The policy alone", rate(alone, "harmed"), rate(alone)],
         ["With look-ahead", rate(ahead, "harmed"), rate(ahead)],

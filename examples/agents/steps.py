@@ -1,22 +1,22 @@
 """What the agent experiments share. Every step resumes."""
 
+import hashlib
 import json
 import subprocess
 import sys
-from functools import partial
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 from nextstate.agents import Arena, load_tasks
 from nextstate.core.figures import figure
 from nextstate.eval.intervals import Sample, wilson
+from nextstate.train.agent.rollouts import greedy
 from nextstate.train.learner import Learner
-from nextstate.train.logits import reader_for
-from nextstate.train.rollouts import play
-from nextstate.train.sampling import TokenSampler, sample
+from nextstate.train.sampling import Sampler
 from nextstate.train.settings import AgentSettings
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 OUT = Path("runs/agents")
 HERE = Path(__file__).parent
 
@@ -34,65 +34,48 @@ def nextstate(*words, done, **flags):
 
 
 def train(stage, *data, name, **flags):
-    nextstate("train", stage, *data, out=OUT / name, **flags, done=OUT / name / "README.md")
+    flags |= {"out": OUT / name, "save_steps": 1000}
+    nextstate("train", stage, *data, **flags, done=OUT / name / "README.md")
     return OUT / name
 
 
-def score(policy, name, **flags):
-    """The attempts of a greedy policy in the real environment."""
-    out = OUT / "scores" / f"{Path(policy).name}-{name}"
-    fixed = {"real": True, "policy_model": policy, "policy_temperature": 0, "policy_slots": 8}
-    nextstate("eval", "agent", out=out, **fixed, **flags, done=out / "summary.json")
-    return [json.loads(line) for line in (out / "attempts.jsonl").read_text().splitlines()]
+def imitated(name, policy, demonstrations, pack_length, learning_rate=2e-4, **chosen):
+    """The policy after one pass over episodes in which a script follows each task's solution."""
+    data = OUT / "demonstrations" / name / "chat.jsonl"
+    nextstate("synth", **chosen, count=demonstrations, out=data.parent, done=data)
+    flags = {"policy_model": policy, "pack_length": pack_length, "learning_rate": learning_rate}
+    chats = [json.loads(line)["messages"] for line in data.read_text().splitlines()]
+    # Where two places give the same chats to the byte, the training is the same, and is run once.
+    digest = hashlib.sha256(repr([chats, flags]).encode()).hexdigest()[:12]
+    print(f"{name} is {digest}", file=sys.stderr)
+    return train("imitate", data, name=digest, **flags)
 
 
-def played(policy, name, tasks, count, split="test", mix=None, max_new_tokens=28, together=60):
-    """As `score`, but decoded as in training: with no second try, and far faster on a CPU."""
-    out = OUT / "scores" / f"{Path(policy).name}-{name}.json"
+def played(policy, tasks, count, split="test", seed=0, mix=None, max_new_tokens=40):
+    """A greedy policy's attempts in the real environment. Equal weights are scored once."""
+    with (policy / "model.safetensors").open("rb") as file:
+        weights = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+    out = OUT / "scores" / f"{weights}-{tasks}-{count}-{split}-{seed}-{mix and mix.stem}.json"
     if not out.exists():
-        learner = Learner.of_policy(AgentSettings(model=str(policy), tasks=tasks))
-        model, stream, rows = learner.load().eval(), islice(load_tasks(tasks, split), count), []
+        (learner := Learner(AgentSettings(model=str(policy), tasks=tasks))).prepare()
+        chosen = list(islice(load_tasks(tasks, split, seed), count))
         with Arena(real=True, mix=mix) as arena:
-            while batch := list(islice(stream, together)):
-                sampler = partial(sample, reader_for(model), most=max_new_tokens, ends=learner.ends)
-                dice = [TokenSampler() for _ in batch]
-                rollouts = play(learner, sampler, max_new_tokens, arena, batch, dice, seed=0)
-                rows += [
-                    {"task": task.id, "kind": task.kind, "solved": rollout.attempt.solved}
-                    for task, rollout in zip(batch, rollouts, strict=True)
-                ]
+            attempts = greedy(Sampler(learner, max_new_tokens), arena, chosen)
+        rows = [
+            {"task": task.id, "kind": task.kind, "solved": attempt.solved}
+            for task, attempt in zip(chosen, attempts, strict=True)
+        ]
+        out.parent.mkdir(exist_ok=True)
         out.write_text(json.dumps(rows))
     return json.loads(out.read_text())
 
 
-def imitated(name, policy, tasks, kinds, demonstrations, validation=72, rounds=None):
-    """So many rounds of demonstrations, or until two in a row bring no gain on real tasks."""
-    scores = {}
-    for number in count(1):
-        data = OUT / "demonstrations" / f"{tasks}-{len(kinds)}-kinds-{number}" / "chat.jsonl"
-        chosen = {"tasks": tasks, "kind": kinds}
-        flags = {"count": demonstrations, "seed": number, "mix": HERE / "demonstrations.yaml"}
-        nextstate("synth", **chosen, **flags, out=data.parent, done=data)
-        flags = {"policy_model": policy, "pack_length": 384, "save_steps": 1000}
-        flags["learning_rate"] = 1e-4 / number
-        policy = train("imitate", data, name=f"{name}-{number}", **flags)
-        if number == rounds:
-            return policy
-        if rounds:
-            continue
-        attempts = score(policy, "validation", **chosen, split="validation", count=validation)
-        scores[policy] = sum(attempt["solved"] for attempt in attempts)
-        best = max(scores, key=scores.get)
-        if scores[best] == validation or best not in list(scores)[-2:]:
-            break
-    return best
-
-
 def rate(attempts, key="solved", less=None):
-    """With a 95% interval. `less` is another policy's attempts at the same tasks."""
-    other = {attempt["task"]: attempt[key] for attempt in less or []}
-    found = Sample((a["task"], a[key] - other.get(a["task"], 0)) for a in attempts)
-    return figure(found.mean, found.interval() if less else wilson(found.mean, found.count))
+    """With a 95% interval. `less` is another policy's attempts at the same tasks, in order."""
+    others = [attempt[key] for attempt in less] if less else [0] * len(attempts)
+    found = Sample((a["task"], a[key] - other) for a, other in zip(attempts, others, strict=True))
+    tasks = len({attempt["task"] for attempt in attempts})
+    return figure(found.mean, found.interval() if less else wilson(found.mean, tasks))
 
 
 def print_table(heading, rows):

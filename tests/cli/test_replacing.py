@@ -109,7 +109,8 @@ def test_an_unfinished_run_does_not_excuse_a_file_added_since(nextstate, capsys)
 
 def test_only_a_runs_own_checkpoints_are_deleted(tmp_path):
     run = RunFolder.__new__(RunFolder)
-    run.checkpoints, run.rows, run.final = tmp_path, tmp_path / "rows.arrow", tmp_path / "final"
+    run.checkpoints, run.final = tmp_path, tmp_path / "final"
+    run.memory, run.note = {}, lambda **facts: None
     run.final.mkdir()
     put(tmp_path / "checkpoint-1/weights")
     run.saved(1)
@@ -117,6 +118,6 @@ def test_only_a_runs_own_checkpoints_are_deleted(tmp_path):
     put(tmp_path / "checkpoint-1-best/complete")
     put(tmp_path / "checkpoint-2/weights")
     run.saved(2)
-    assert run.latest() == tmp_path / "checkpoint-2"
-    run.clean_up()
+    assert run.latest() == (tmp_path / "checkpoint-2", 2)
+    run.finish()
     assert sorted(path.name for path in tmp_path.glob("*/*")) == ["complete", "export.gguf"]

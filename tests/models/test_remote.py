@@ -71,8 +71,9 @@ def test_concurrency_is_capped(load, server):
     assert server.most_running == 3
 
 
-def test_agentworld_gets_its_sampling_settings(load, server):
-    load("web", model="Qwen/Qwen-AgentWorld-35B-A3B").episode().step("noop()")
+def test_agentworld_gets_its_sampling_settings(load, server, tmp_path):
+    (template := tmp_path / "prompt.txt").write_text("Be a page.")
+    load("web", model="Qwen/Qwen-AgentWorld-35B-A3B", template=template).episode().step("noop()")
     sent = {k: v for k, v in server.requests[0].items() if k not in ("messages", "model", "seed")}
     assert sent == {
         "temperature": 0.6,

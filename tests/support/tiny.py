@@ -1,10 +1,15 @@
 """Models of a few thousand weights, and data to match, for testing the training's plumbing."""
 
 import random
+import sys
 from contextlib import contextmanager
+from unittest.mock import patch
+
+import pytest
 
 import nextstate
 from nextstate.core.validation import validate
+from nextstate.train.run import RunFolder
 from nextstate.train.settings import STAGES
 from nextstate.train.stages import run_stage
 from tests.support.helpers import call
@@ -94,8 +99,39 @@ def settings_of(stage, **given):
     return validate(STAGES[stage], given, "test")
 
 
+def reset_accelerate():
+    """It keeps its settings for the process, and other libraries' trainers set their own."""
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)
+
+
 def train(stage, out, **given):
+    reset_accelerate()
     return run_stage(stage, settings_of(stage, **given), out, no_progress)
+
+
+def loaded(stage, **given):
+    """A learner with its weights, which computes in fp32 so that results can be compared."""
+    from nextstate.train.learner import Learner
+
+    learner = Learner(settings_of(stage, **given))
+    learner.prepare()
+    learner.model = learner.accelerator.unwrap_model(learner.model, keep_fp32_wrapper=False)
+    learner.accelerator.native_amp = False
+    return learner
+
+
+@contextmanager
+def interrupted_at(step):
+    log = RunFolder.log
+
+    def interrupt(run, entry):
+        if entry["step"] == step:
+            raise KeyboardInterrupt
+        log(run, entry)
+
+    with patch.object(RunFolder, "log", interrupt), pytest.raises(KeyboardInterrupt):
+        yield
 
 
 def weights(folder):

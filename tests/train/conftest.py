@@ -22,6 +22,11 @@ def own_cache(tmp_path, monkeypatch, request):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
 
+@pytest.fixture(autouse=True)
+def own_accelerator():
+    tiny.reset_accelerate()
+
+
 @pytest.fixture(scope="session")
 def base(tmp_path_factory, one_thread):
     return tiny.make_model(tmp_path_factory.mktemp("base"))

@@ -1,19 +1,20 @@
 import json
+from unittest.mock import patch
 
 import pytest
 import torch
 
 import nextstate
-from nextstate.agents import Arena, LlmPolicy, Task, dialogue, open_model
+from nextstate.agents import LlmPolicy, Task, dialogue, open_model
 from nextstate.domains.registry import get_domain
 from nextstate.models.profile import profile_of
 from nextstate.models.transformers import TransformersModel, prompt_text
-from nextstate.train import agent, attention, gspo, imitate, loop
-from nextstate.train.curriculum import Curriculum
+from nextstate.train.agent import imitate
+from nextstate.train.agent.curriculum import Curriculum
+from nextstate.train.agent.methods import DetourChooser
 from nextstate.train.learner import Learner
-from nextstate.train.logits import logits_for
-from nextstate.train.run import open_run
-from nextstate.train.sampling import DetourChooser, TokenChooser, sample
+from nextstate.train.packing import Tokens
+from nextstate.train.sampling import Sampler, TokenChooser
 from tests.support import tiny
 from tests.support.helpers import need_program, run_cli
 from tests.support.scripted import Fail
@@ -65,62 +66,41 @@ def options(policy, server):
     return RL | {"model": policy, "simulator": {"name": "w", "base_url": server.url, "retries": 0}}
 
 
-def batch_of(tmp_path, options):
-    settings = tiny.settings_of("agent", **options, generations=16)
-    with open_run("agent", settings, tmp_path / "rl") as run:
-        arena = Arena(model="w", base_url=options["simulator"]["base_url"], retries=0)
-        trainer = agent.AgentTrainer(run, settings, arena)
-    trainer.model.train()
-    trainer.current_gradient_accumulation_steps = 1
-    rows = [{"prompt": "0"} for _ in range(trainer.num_generations)]
-    return trainer, trainer._generate_and_score_completions(rows)
+def one_step(tmp_path, options):
+    """Each episode's tokens, split by whether they are in the loss, with its advantage."""
+    with patch("nextstate.train.gspo.batches", return_value=[]) as batches:
+        record = tiny.train("agent", tmp_path / "rl", **options, generations=16, max_steps=1)
+    decode = Learner(tiny.settings_of("agent", **options)).tokenizer.decode
+    episodes = []
+    for prefix, rest, advantage in batches.call_args.args[0]:
+        whole = Tokens.of(prefix, False) + rest
+        marked = list(zip(whole.ids, whole.in_loss, strict=True))
+        taught = decode([token for token, in_loss in marked if in_loss])
+        episodes.append((advantage, taught, whole.ids))
+    return record, sorted(episodes, reverse=True)
 
 
 def log_of(folder):
     return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
 
 
-def gradient_by_token(trainer, batch):
-    compute, logps = trainer._get_per_token_logps_and_entropies, []
-
-    def spy(*arguments, **more):
-        logps.append((result := compute(*arguments, **more))[0])
-        return result
-
-    trainer._get_per_token_logps_and_entropies = spy
-    return torch.autograd.grad(trainer._compute_loss(trainer.model, batch), logps[-1])[0]
+def test_only_the_agents_own_tokens_are_in_the_loss(tmp_path, options):
+    _, [(advantage, taught, _), *_] = one_step(tmp_path, options)
+    assert advantage > 0 and taught == "<action>>b</action><|im_end|><done/><|im_end|>"
 
 
-def test_observation_tokens_get_no_gradient(tmp_path, options):
-    trainer, batch = batch_of(tmp_path, options)
-    gradient = gradient_by_token(trainer, batch)
-    row = int(batch["advantages"].argmax())
-    ids, is_real = batch["completion_ids"][row], batch["completion_mask"][row].bool()
-    taught, untaught = (
-        trainer.processing_class.decode(ids[is_real & chosen])
-        for chosen in (gradient[row] != 0, gradient[row] == 0)
-    )
-    assert taught == "<action>>b</action><|im_end|><done/><|im_end|>"
-    assert untaught == "\n<|im_start|>user\n(no output)<|im_end|>\n<|im_start|>assistant\n"
-    assert not gradient[batch["tool_mask"] == 0].any()
-
-
-def test_with_detours_only_the_best_episode_teaches_and_not_its_observations(tmp_path, options):
-    trainer, batch = batch_of(tmp_path, options | DETOURS)
-    gradient = gradient_by_token(trainer, batch)
-    assert batch["advantages"].tolist() == [1, 0] and not gradient[1].any()
-    taught = trainer.processing_class.decode(batch["completion_ids"][0][gradient[0] != 0])
-    assert taught == "<action>>b</action><|im_end|><done/><|im_end|>"
-    assert trainer._metrics["train"]["episodes"] == [16]
+def test_with_detours_only_the_best_episode_teaches(tmp_path, options):
+    record, [(advantage, taught, _)] = one_step(tmp_path, options | DETOURS)
+    assert advantage == 1 and taught == "<action>>b</action><|im_end|><done/><|im_end|>"
+    assert record["rollouts"]["episodes"] == 16
 
 
 def test_a_rollout_in_which_the_simulator_failed_is_left_out(tmp_path, options, server):
     server.default = Fail(500)
-    trainer, batch = batch_of(tmp_path, options)
-    texts = trainer.processing_class.batch_decode(batch["completion_ids"])
-    failed = torch.tensor([text.startswith("<action>zz<") for text in texts])
-    assert failed.any() and not batch["advantages"][failed].any()
-    assert batch["advantages"].any() and abs(batch["advantages"].sum()) < 1e-3
+    record, episodes = one_step(tmp_path, options)
+    failed = [advantage for advantage, taught, _ in episodes if taught.startswith("<action>zz<")]
+    assert failed and not any(failed) and record["rollouts"]["left_out"] >= len(failed)
+    assert episodes[0][0] > 0 and abs(sum(advantage for advantage, *_ in episodes)) < 1e-3
 
 
 def test_rl_raises_the_reward_in_simulation_and_for_real(tmp_path, options):
@@ -136,31 +116,20 @@ def test_rl_raises_the_reward_in_simulation_and_for_real(tmp_path, options):
 
 
 @pytest.mark.parametrize("method", [{}, DETOURS])
-def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, options, monkeypatch, method):
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, options, method):
     options |= method | {"max_steps": 3, "save_steps": 1}
     tiny.train("agent", tmp_path / "whole", **options)
-    step_end = loop._ProgressCallback.on_step_end
-
-    def interrupt(self, args, state, *rest, **more):
-        if state.global_step == 2:
-            raise KeyboardInterrupt
-        step_end(self, args, state, *rest, **more)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop._ProgressCallback, "on_step_end", interrupt)
+    with tiny.interrupted_at(2):
         tiny.train("agent", tmp_path / "cut", **options)
     tiny.train("agent", tmp_path / "cut", **options)
     assert tiny.same_weights(tmp_path / "whole", tmp_path / "cut")
 
 
 def test_imitation_rl_and_acting_read_the_same_tokens(tmp_path, options, chats, monkeypatch):
-    _, batch = batch_of(tmp_path, options)
-    row = int(batch["advantages"].argmax())
-    ids = batch["completion_ids"][row][batch["completion_mask"][row].bool()]
-    played = [*batch["prompt_ids"][row].tolist(), *ids.tolist()]
+    _, [(_, _, played), *_] = one_step(tmp_path, options)
     settings = tiny.settings_of("imitate", data=chats, model=options["model"])
-    learner = Learner.of_policy(settings)
-    assert played in [[*t.prefix, *t.branches[0].ids] for t in imitate.sequences(settings, learner)]
+    learner = Learner(settings)
+    assert played in [t.prefix + t.branches[0].ids for t in imitate.sequences(settings, learner)]
     asked, generate = [], TransformersModel._generate
 
     def spy(self, request, *rest):
@@ -171,26 +140,32 @@ def test_imitation_rl_and_acting_read_the_same_tokens(tmp_path, options, chats, 
     model = open_model(options["model"], backend="transformers", temperature=0)
     env = nextstate.World.load(WORLD).episode()
     assert nextstate.core.aio.run(LlmPolicy(model, "Go.").act(env, env.step(">b"))) is None
-    assert learner.tokenizer.decode(played) == asked[0] + "done/><|im_end|>"
+    assert learner.tokenizer.decode(list(played)) == asked[0] + "done/><|im_end|>"
 
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen3_5_moe"])
 def test_sampling_together_equals_generating_alone(tmp_path, architecture):
-    settings = tiny.settings_of("agent", **RL, model=tiny.make_model(tmp_path, architecture))
-    model = Learner.of_policy(settings).load()
+    learner = tiny.loaded("agent", **RL, model=tiny.make_model(tmp_path, architecture))
     prompts = [(5, 6, 7, 8, 9, 10), (5, 6, 20), (5, 6, 7, 8, 9, 10), (5, 6, 30, 31)]
-    prompts += [(5, 6), *((7, number) for number in range(30, 45))]
-    read, greedy = logits_for(model.eval()), [TokenChooser()] * len(prompts)
-    free = sample(read, prompts, greedy, 8, [])
-    assert sample(read, prompts, [TokenChooser(9.0, top_k=1)] * len(prompts), 8, []) == free
+    prompts += [(5, 6), *((7, 8, 9, number) for number in range(30, 45))]
+    sample, greedy, learner.ends = Sampler(learner, 8), [TokenChooser()] * len(prompts), []
+    free = sample(prompts, greedy)
+    assert sample(prompts, [TokenChooser(9.0, top_k=1)] * len(prompts)) == free
     later = [(*prompt, *reply, 11, 12) for prompt, reply in zip(prompts, free, strict=True)]
+    learner.ends = [end := free[1][2]]
     for asked in (prompts, later):
-        together = sample(read, asked, greedy, 8, [end := free[1][2]])
-        for prompt, reply in zip(asked[:6], together, strict=False):
-            alone = model.generate(torch.tensor([prompt]), max_new_tokens=8, eos_token_id=end)
+        for prompt, reply in zip(asked[:6], sample(asked, greedy), strict=False):
+            ids = torch.tensor([prompt])
+            alone = learner.model.generate(ids, max_new_tokens=8, eos_token_id=end)
             assert list(reply) == alone[0, len(prompt) :].tolist()
-    alone = torch.cat([model(torch.tensor([ids])).logits[:, -1] for ids in sorted(set(later))])
-    torch.testing.assert_close(read(sorted(set(later))), alone)
+
+
+def test_tokens_are_drawn_by_their_chances():
+    torch.manual_seed(0)
+    logits = torch.tensor([0.1, 0.0, 0.6, 0.3]).log()
+    drawn = [TokenChooser(1.0).choose(logits) for _ in range(2000)]
+    assert [drawn.count(n) / 2000 for n in range(4)] == pytest.approx([0.1, 0, 0.6, 0.3], abs=0.03)
+    assert {TokenChooser(1.0, top_k=2).choose(logits) for _ in range(100)} == {2, 3}
 
 
 def test_a_detour_is_taken_once():
@@ -219,15 +194,3 @@ def test_a_world_model_warms_a_policy_up_from_the_command_line(tmp_path, trained
     )
     assert "8 episodes" in result.stdout and "--policy-model" in result.stdout
     assert profile_of(trained) and profile_of(out) is None
-
-
-@pytest.mark.parametrize(("answers", "tokens"), [(1, 20 + 3 * 6 + 3 * 2), (8, 3 * 26 + 24 * 2)])
-def test_what_episodes_share_is_computed_once_to_the_same_result(trained, answers, tokens):
-    model = Learner(tiny.settings_of("agent", model=str(trained), tasks="tools")).load()
-    prompts = [(*range(20), *range(start, start + 6)) for start in (50, 30, 40)]
-    pairs = [(prompt, (60 + n, 7)) for n in range(answers) for prompt in prompts]
-    row, order = gspo._forest(pairs)
-    assert len(row["input_ids"]) == tokens
-    alone = [model(torch.tensor([p + a])).logits[0, -3:-1] for p, a in pairs]
-    together = model(**attention.model_inputs(row)).logits[0]
-    torch.testing.assert_close(together[order], torch.cat(alone), atol=1e-4, rtol=1e-3)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import nextstate
-from nextstate.train.recipe import read_recipe, run_recipe
+from nextstate.train.world.recipe import read_recipe, run_recipe
 from tests.support import quick, tiny
 from tests.support.helpers import ROOT, need_program, run_cli
 
@@ -82,13 +82,14 @@ def test_the_shipped_recipes_read_and_the_35b_one_fits(tmp_path):
     quick.leave_out("torch")
     from accelerate.commands.config.config_args import load_config_from_file
 
-    for name in ("shell", "seven", "agentworld-35b"):
+    for name in ("shell", "agentworld-35b"):
         recipe = read_recipe(ROOT / "recipes" / f"{name}.yaml", tmp_path)
     launch = vars(load_config_from_file(str(ROOT / "recipes" / recipe.file.accelerate)))
     memory = runpy.run_path(str(ROOT / "examples" / "fsdp_memory.py"))
     model = memory["outline"]()
     assert round(model.num_parameters() / 1e9, 1) == 34.7
-    assert launch["fsdp_config"]["fsdp_transformer_layer_cls_to_wrap"] in model._no_split_modules
+    assert "fsdp_transformer_layer_cls_to_wrap" not in launch["fsdp_config"]
+    assert {type(layer).__name__ for layer in model.model.layers} <= set(model._no_split_modules)
     for step in recipe.steps:
         stage = step.settings.model_dump() | {"stage": step.stage}
         assert 69 < sum(memory["gigabytes"](model, launch, stage).values()) < 141

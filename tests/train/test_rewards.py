@@ -5,17 +5,17 @@ import pytest
 
 import nextstate
 from nextstate.core import aio
-from nextstate.core.trajectory import Context
-from nextstate.domains.registry import get_domain
 from nextstate.eval.rubrics import DIMENSIONS
-from nextstate.models.base import Completion
-from nextstate.predict.prompt import FULL, TERSE, Layout
-from nextstate.train.rewards import Reward, Target
+from nextstate.models.base import Completion, ModelInfo
+from nextstate.models.profile import Profile
 from nextstate.train.settings import RewardSettings
+from nextstate.train.world.rewards import Reward
+from nextstate.train.world.turns import Target
 from tests.support.helpers import call
 from tests.support.scripted import Fail, Say, tagged
 from tests.support.tiny import PROMPT
 
+FULL, TERSE = ModelInfo("m"), ModelInfo("m", guided=True, profile=Profile("terse"))
 PAGE = "[1] heading 'Shop'\n[2] link 'Books'\n[3] link 'Music'\n[4] button 'Add'"
 # The action, the screen before it, the real observation and a near miss.
 CASES = {
@@ -34,13 +34,12 @@ def target_of(domain, action, screen, real):
     turn = {"action": action, "observation": real, "is_error": False}
     context = {"initial_observation": screen}
     trajectory = nextstate.Trajectory(id="t", domain=domain, context=context, turns=[turn])
-    return Target(get_domain(domain), trajectory, 0)
+    before = nextstate.World.load({"domain": domain}).model_only().resume(trajectory, 0)
+    return Target("0:0", "t", before, trajectory.turns[0])
 
 
-def score(target, reply, style=FULL, finish="stop", **settings):
-    predicted = target.read(
-        Completion(reply, finish_reason=finish), Layout(target.domain, Context(), style=style)
-    )
+def score(target, reply, info=FULL, finish="stop", **settings):
+    predicted = target.outcome(info, Completion(reply, finish_reason=finish))
     with closing(Reward(RewardSettings(**settings))) as reward:
         return aio.run(reward(target, predicted))
 

@@ -1,19 +1,21 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
+import types
+from unittest.mock import create_autospec, patch
 
 import pytest
 import torch
-from trl import GRPOTrainer
+import transformers
 
 import nextstate
+from nextstate.models.export import export
 from nextstate.models.profile import Profile, profile_of
-from nextstate.train import loop, rl
-from nextstate.train.export import export
-from nextstate.train.rewards import Reward
-from nextstate.train.run import open_run
-from nextstate.train.student import Student
+from nextstate.train import gspo
+from nextstate.train.attention import log_probabilities
+from nextstate.train.packing import Tokens
 from tests.support import tiny
 from tests.support.helpers import SMALL_MODEL
 from tests.support.scripted import Fail, Say, tagged
@@ -99,33 +101,70 @@ def test_rl_learns_what_is_rewarded_from_one_turn_of_each_trajectory(tmp_path, t
         tiny.shell(n).model_copy(update={"turns": [nextstate.Turn(**turn)] * 3}) for n in range(20)
     )
     data = tiny.write(tmp_path / "no.jsonl", episodes)
-    options = RL | {"max_steps": 24, "generations": 8, "prompts": 2}
+    options = RL | {
+        "max_steps": 24,
+        "generations": 8,
+        "prompts": 4,
+        "updates": 1,
+        "learning_rate": 5e-4,
+    }
     record = tiny.train("rl", tmp_path / "rl", data=data, model=str(trained), **options)
     assert record["data"]["targets"] == 20 and "rule-based" in record["rubric"]
-    rewards = [entry["reward"] for entry in log_of(tmp_path / "rl") if "reward" in entry]
-    assert sum(rewards[-3:]) / 3 > rewards[0] + 0.2
+
+    def chance_of_no(folder):
+        learner = tiny.loaded("cpt", data=data, model=str(folder))
+        prompt = learner.encode(f"terminal<|im_end|>{PROMPT}\n$ ask<|im_end|>")
+        logits = learner.model(torch.tensor([prompt])).logits[0, -1]
+        return float(logits[[*learner.encode("n"), *learner.encode("y")]].softmax(0)[0])
+
+    assert chance_of_no(trained) < 0.7 and chance_of_no(tmp_path / "rl") > 0.85
 
 
-def test_sharing_prompts_gives_trls_own_loss_and_gradient(tmp_path, trained, data):
-    settings = tiny.settings_of("rl", data=data, model=str(trained), **RL | {"prompts": 6})
-    with open_run("rl", settings, tmp_path / "rl") as run:
-        student = Student(settings)
-        problems, _ = rl.pose(settings, student)
-        trainer = rl.trainer_for(run, settings, student, problems, Reward(settings))
-    trainer.model.train()
-    trainer.current_gradient_accumulation_steps = 1
-    rows = [{"prompt": key} for key in [*problems][:6] for _ in range(4)]
-    batch = trainer._generate_and_score_completions(rows)
-    assert 0 < batch["advantages"].count_nonzero() < 24
-    assert (trainer.importance_sampling_level, trainer.loss_type) == ("sequence", "grpo")
-    parameters = list(trainer.model.parameters())
-    ours = torch.autograd.grad(trainer._compute_loss(trainer.model, batch), parameters)
-    trainer.shares_prompts = False
-    trainer.model.set_attn_implementation("sdpa")
-    theirs = torch.autograd.grad(
-        GRPOTrainer._compute_loss(trainer, trainer.model, batch), parameters
-    )
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+def test_shared_prompts_give_the_gradient_of_gspo_on_separate_answers(trained):
+    model = tiny.loaded("agent", model=str(trained), tasks="tools").model
+    plain = transformers.AutoModelForCausalLM.from_pretrained(trained)
+    prompts = [(1, 2, 3)] * 4 + [(1, 2, 9, 9)] * 4
+    answers = [(4, 5), (4, 5), (6,), (7, 8, 9), (4,), (5, 5), (6,), (7,)]
+    gains = gspo.advantages([1, 1, 0, 0.2]) + gspo.advantages([0, None, 1, 0])
+    assert gains[5] == 0 and gspo.advantages([0.1, None, 0.1]) == [0, 0, 0]
+    weighed = list(zip(prompts, (Tokens.of(a, True) for a in answers), gains, strict=True))
+    [batch] = gspo.batches(weighed, 64, 0.7)
+    assert sum(map(len, batch.trees)) == 3 + 6 + 4 + 3
+
+    def alone():
+        for prompt, answer in zip(prompts, answers, strict=True):
+            logits = plain(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 : -1] / 0.7
+            yield logits.log_softmax(-1)[range(len(answer)), answer].mean()
+
+    old, gains = torch.stack([*alone()]).detach(), torch.tensor(gains)
+    for clipped in (False, True):
+        ratio = (torch.stack([*alone()]) - old).exp()
+        assert ((ratio - 1).abs() > 4e-4).any() == clipped
+        loss = -torch.min(ratio * gains, ratio.clamp(1 - 3e-4, 1 + 4e-4) * gains).sum() / 7
+        theirs = torch.autograd.grad(loss, list(plain.parameters()))
+        loss = batch.loss(log_probabilities(model, batch.trees, batch.temperature)[0])
+        ours = torch.autograd.grad(loss, list(model.parameters()))
+        torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+        for each in (model, plain):
+            each.model.norm.weight.data *= 1.01
+
+
+def test_rl_samples_through_vllm_after_each_update(tmp_path, trained, data, monkeypatch):
+    from trl.generation.vllm_generation import VLLMGeneration
+
+    options = {"data": data, "model": str(trained), **RL, "vllm_url": "http://me:secret@gpu:8000"}
+    with pytest.raises(nextstate.InputError, match=r"trl\[vllm\]"):
+        tiny.train("rl", tmp_path / "rl", **options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(trained)
+    said = [tokenizer(f"{text}<|im_end|>").input_ids for text in ("yes\n", "no\n", "", "x")]
+    kind = create_autospec(VLLMGeneration)  # so the calls must fit TRL's signatures
+    kind.return_value.generate.return_value = None, said, None, None, None
+    monkeypatch.setitem(sys.modules, "trl.generation", types.SimpleNamespace(VLLMGeneration=kind))
+    tiny.train("rl", tmp_path / "rl", **options)
+    assert [call[0] for call in kind.return_value.method_calls] == ["sync_weights", "generate"] * 3
+    assert kind.call_args.kwargs["server_base_url"] == options["vllm_url"]
+    assert not tiny.same_weights(tmp_path / "rl", trained)
+    assert "secret" not in (tmp_path / "rl" / "training.json").read_text()
 
 
 def test_a_judges_outage_stops_rl(tmp_path, trained, data, server):
@@ -138,18 +177,10 @@ def test_a_judges_outage_stops_rl(tmp_path, trained, data, server):
     assert log_of(tmp_path / "rl") == []
 
 
-def test_an_interrupted_rl_run_resumes_to_the_same_weights(tmp_path, trained, data, monkeypatch):
+def test_an_interrupted_rl_run_resumes_to_the_same_weights(tmp_path, trained, data):
     options = {"data": data, "model": str(trained), **RL, "prompts": 4, "save_steps": 1}
     tiny.train("rl", tmp_path / "whole", **options)
-    step_end = loop._ProgressCallback.on_step_end
-
-    def interrupt(self, args, state, *rest, **more):
-        if state.global_step == 4:
-            raise KeyboardInterrupt
-        step_end(self, args, state, *rest, **more)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop._ProgressCallback, "on_step_end", interrupt)
+    with tiny.interrupted_at(4):
         tiny.train("rl", tmp_path / "cut", **options)
     tiny.train("rl", tmp_path / "cut", **options)
     assert tiny.same_weights(tmp_path / "whole", tmp_path / "cut")
@@ -171,6 +202,36 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, trained, base, data)
     tiny.train("cpt", out, data=data, model=base, **options)
     assert tiny.same_weights(out, trained)
     assert log_of(out)[0] == first and len(log_of(out)) == 100
+
+
+def test_a_checkpoint_of_transformers_trainer_resumes_with_its_optimiser(tmp_path, base, data):
+    """As format 1 left a run that was interrupted."""
+    out, options = tmp_path / "cut", {"data": data, "model": base, "max_steps": 3, "save_steps": 2}
+    with tiny.interrupted_at(3):
+        tiny.train("cpt", out, **options)
+    shutil.rmtree(out / "checkpoints")
+    arguments = transformers.TrainingArguments(
+        out / "checkpoints", max_steps=2, save_steps=2, use_cpu=True, report_to="none"
+    )
+    model = transformers.AutoModelForCausalLM.from_pretrained(base)
+    trainer = transformers.Trainer(
+        model, arguments, train_dataset=[{"input_ids": [1, 2], "labels": [1, 2]}]
+    )
+    trainer.train()
+    (out / "checkpoints/checkpoint-2/complete").touch()
+    (out / "checkpoints/rows.arrow").touch()
+    seen = {}
+
+    def update(learner, optimizer, batches):
+        seen.update({name: optimizer.state[w] for name, w in learner.model.named_parameters()})
+        return {"loss": 0.0}
+
+    with patch("nextstate.train.loop._update", update):
+        assert tiny.train("cpt", out, **options)["steps"] == 3
+    for name, weight in model.named_parameters():
+        assert seen[name]["exp_avg"].equal(trainer.optimizer.state[weight]["exp_avg"])
+        assert tiny.weights(out)[name].equal(weight)
+    assert not (out / "checkpoints").exists()
 
 
 def test_qwen_agentworlds_architecture_goes_through_every_stage(tmp_path, data):

@@ -6,7 +6,7 @@ import pytest
 
 import nextstate
 from nextstate.eval.plan import AttemptPlan
-from nextstate.train.synth import synthesise
+from nextstate.eval.synth import synthesise
 from tests.support import tiny
 from tests.support.helpers import SMALL_MODEL, need_program, run_cli
 from tests.support.scripted import Fail, Say

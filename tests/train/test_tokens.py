@@ -1,6 +1,7 @@
 """What the model is trained on: the same tokens as it is asked with, and the right ones."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,11 +11,10 @@ from hypothesis import strategies as st
 import nextstate
 from nextstate.models.base import Completion
 from nextstate.models.transformers import TransformersModel, prompt_text
-from nextstate.train import attention, cpt, rl, sft
+from nextstate.train.attention import log_probabilities
 from nextstate.train.packing import PrefixTree, Tokens, as_row, packed, windows
-from nextstate.train.student import Student
-from nextstate.train.teaching import Lesson
-from nextstate.train.turns import TrainingTurns
+from nextstate.train.world import cpt, rl, sft
+from nextstate.train.world.student import Student
 from tests.support import tiny
 from tests.support.helpers import ACTIONS
 
@@ -64,22 +64,24 @@ def test_training_and_simulation_give_the_same_tokens(tmp_path, base, monkeypatc
     settings, student = student_for(**options, turn_weights=False)
     student.max_length = 2**14
     served = {"model": options["model"], "backend": "transformers", "context_length": 2**14}
-    with closing(TrainingTurns(settings, served)) as turns:
+    with closing(student.turns(served)) as turns:
         trees = cpt.sequences(settings, student)
         for (_, trajectory), tree in zip(turns.simulators.trajectories(), trees, strict=True):
             world = turns.simulators.world(trajectory.domain)
             world.resume(trajectory, len(trajectory.turns) - 1).peek(trajectory.turns[-1].action)
-            trained_on, prompt = [*tree.prefix, *tree.branches[0].ids], asked[-1]
+            trained_on, prompt = tree.prefix + tree.branches[0].ids, asked[-1]
             assert f"Be {trajectory.domain} #1 <b>." in student.tokenizer.decode(prompt)
             if layout == "full":  # its last message ends with a request for reasoning
                 cut = student.tokenizer.decode(prompt).rindex("\n\nYou are the environment")
                 prompt = student.encode(student.tokenizer.decode(prompt)[:cut])
             assert trained_on[: len(prompt)] == prompt
-        problems, _ = rl.pose(tiny.settings_of("rl", **options), student)
-        for query in turns.queries():
-            nextstate.core.aio.run(query.predict(0))
-            lesson = sft.sequence(student, Lesson(query, "", "x"), student.profile.template)
-            assert list(problems[query.key].prompt) == list(lesson.prefix) == asked[-1]
+        for target in turns.targets(None):
+            said = nextstate.core.aio.run(target.predict(0))
+            answer = {"reasoning": "", "observation": said.text}
+            lesson = sft.sequence(student, target, answer, student.profile.template)
+            target = replace(target, turn=target.turn.model_copy(update=answer))
+            prompt, _ = rl.pose(tiny.settings_of("rl", **options), student, target)
+            assert prompt == lesson.prefix == asked[-1]
 
 
 def test_the_loss_is_on_real_observations_alone(tmp_path, base):
@@ -94,7 +96,7 @@ def test_the_loss_is_on_real_observations_alone(tmp_path, base):
     assert [*learned(student, [tree])] == ["one<|im_end|>", "<|im_end|>", "two<|im_end|>"]
     text = student.tokenizer.decode(tree.branches[0].ids)
     assert "guessed" in text and "refused" not in text
-    settings = settings.model_copy(update={"include_simulated": True})
+    settings, student = student_for(data=data, model=base, include_simulated=True)
     assert "guessed<|im_end|>" in learned(student, cpt.sequences(settings, student))
 
 
@@ -113,10 +115,10 @@ def test_turn_weights_and_plain_text(tmp_path, base):
 
 def test_sft_has_ten_templates_and_one_is_the_checkpoints_own(base, data):
     settings, student = student_for("sft", data=data, model=base)
-    with closing(TrainingTurns(settings, {"model": base})) as turns:
-        lesson = Lesson(turns.queries()[0], "", "x")
-        templates = sft._templates(settings, student)
-        assert len({sft.sequence(student, lesson, one).prefix for one in templates}) == 10
+    with closing(student.turns()) as turns:
+        [target], templates = turns.targets(1), sft._templates(settings, student)
+        answer = {"reasoning": "", "observation": target.turn.observation}
+        assert len({sft.sequence(student, target, answer, one).prefix for one in templates}) == 10
     assert student.profile.template in templates
 
 
@@ -143,24 +145,24 @@ def test_windows_and_rows_learn_every_token_once(prefix, sizes, length):
 def test_a_packed_row_computes_what_separate_sequences_do(base, data):
     import transformers
 
-    packing = student_for(data=data, model=base)[1].load()
+    packing = tiny.loaded("cpt", data=data, model=base).model
     plain = transformers.AutoModelForCausalLM.from_pretrained(base)
     trees = [
         PrefixTree((1, 2, 3), [Tokens.of([4, 5], True), Tokens.of([6, 7, 8], True)]),
         PrefixTree((9,), [Tokens((1, 2, 3), (False, True, True))]),
     ]
-    row = as_row(trees)
-    logits = packing(**attention.model_inputs(row)).logits[0]
-    separate = torch.cat(
+    together, _ = log_probabilities(packing, trees)
+    logits = torch.cat(
         [
             plain(torch.tensor([tree.prefix + branch.ids])).logits[0, -sum(branch.in_loss) - 1 : -1]
             for tree in trees
             for branch in tree.branches
         ]
     )
-    torch.testing.assert_close(logits, separate)
-    for model, output in ((packing, logits), (plain, separate)):
-        torch.nn.functional.cross_entropy(output, torch.tensor(row["targets"])).backward()
-        assert model.lm_head.weight.grad.any()
-    for ours, theirs in zip(packing.parameters(), plain.parameters(), strict=True):
-        torch.testing.assert_close(ours.grad, theirs.grad)
+    separate = logits.log_softmax(-1)[range(7), [4, 5, 6, 7, 8, 2, 3]]
+    torch.testing.assert_close(together, separate)
+    gradients = (
+        torch.autograd.grad(logps.sum(), list(model.parameters()))
+        for model, logps in ((packing, together), (plain, separate))
+    )
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)

@@ -57,6 +57,7 @@ def synth(
     kinds: Kinds = None,
     samples: Samples = 1,
     mix: Mix = None,
+    real: Real = False,
     model_only: ModelOnly = False,
     min_reward: Annotated[
         float, typer.Option(min=0, max=1, help="The reward that an episode needs to be kept.")
@@ -72,7 +73,7 @@ def synth(
 ) -> None:
     """Keep an agent's good simulated episodes as chat data. Resumes."""
     from nextstate.eval.plan import AttemptPlan
-    from nextstate.train.synth import FATES, synthesise
+    from nextstate.eval.synth import FATES, synthesise
 
     plan = AttemptPlan(
         tasks=tasks,
@@ -81,6 +82,7 @@ def synth(
         kinds=kinds or (),
         samples=samples,
         mix=mix,
+        real=real,
         model_only=model_only,
         seed=seed,
         parallel=parallel,
@@ -91,7 +93,8 @@ def synth(
     fates = ", ".join(f"{counts[key]:,} {text}" for key, text in FATES.items() if counts[key])
     if not counts["kept"]:
         raise NextstateError(f"No episode was kept: {fates}.")
-    print(f"{out / 'chat.jsonl'}: of {counts.total():,} simulated episodes, {fates}")
+    kind = "real" if real else "simulated"
+    print(f"{out / 'chat.jsonl'}: of {counts.total():,} {kind} episodes, {fates}")
 
 
 @model_flags

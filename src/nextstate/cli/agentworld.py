@@ -57,18 +57,33 @@ def infer(
     concurrency: Annotated[int, _tuning("concurrency")] = 64,
     timeout: Annotated[float, _tuning("timeout")] = 600,
     retries: Annotated[int, _tuning("retries")] = 3,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Answer from exact sources where they can.")
+    ] = False,
+    world: Annotated[
+        list[str] | None, typer.Option(help="With --whole, a domain's world file. Repeatable.")
+    ] = None,
     force: Force = False,
 ) -> None:
     """Predict AgentWorldBench's rows, into predictions.jsonl. Resumes."""
     from nextstate.eval import benchmark, rows
+    from nextstate.eval.simulators import Simulators
 
+    if world and not whole:
+        raise InputError("--world goes with --whole.")
     files = rows.data_files(data_dir)
     reach = {"concurrency": concurrency, "timeout": timeout, "retries": retries}
     sampling = {"max_tokens": max_tokens, "temperature": temperature}
     model, config = _connect(model_name, model_base_url, model_api_key, sampling | reach)
     bar = partial(progress, "Predicting")
-    with closing(model):
-        outcome = benchmark.infer(files, output_dir, model, config, bar, force)
+    if whole and model_api_key:
+        os.environ["NEXTSTATE_API_KEY"] = model_api_key
+    options = config.model_dump(exclude_unset=True, exclude={"guided"})
+    worlds = Simulators(files[0], world or (), model=options) if whole else None
+    if whole and not model_base_url:  # an embedded model reads one prompt at a time
+        config = config.model_copy(update={"concurrency": min(concurrency, config.slots)})
+    with closing(model), closing(worlds or model) as answerer:
+        outcome = benchmark.infer(files, output_dir, answerer, config, bar, force)
     print(outcome.path)
     _conclude(outcome)
 

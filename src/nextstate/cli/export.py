@@ -18,7 +18,7 @@ def export(
     force: Force = False,
 ) -> None:
     """Write a checkpoint as a GGUF file."""
-    from nextstate.train import export as exporting
+    from nextstate.models import export as exporting
 
     if precision not in exporting.PRECISIONS:
         raise InputError(

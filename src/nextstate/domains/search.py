@@ -1,5 +1,8 @@
 """A search engine, and the pages that it finds."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from nextstate.domains.base import Example
 from nextstate.domains.tools import ToolDomain, tool
 
@@ -53,3 +56,8 @@ class Search(ToolDomain):
             "Fill it halfway with water and white vinegar. Boil it, wait an hour, and rinse twice.",
         ),
     )
+
+    def canonical(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Qwen-AgentWorld's search tool calls a batch `queries`."""
+        is_batch = name == "web_search" and "query" not in arguments
+        return {"query" if is_batch and k == "queries" else k: v for k, v in arguments.items()}

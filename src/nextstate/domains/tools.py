@@ -75,6 +75,10 @@ class ToolDomain(Domain):
             action["name"], arguments if isinstance(arguments, dict) else {}, dumps(arguments)
         )
 
+    def canonical(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments of one of `tools`, under the names that its schema has."""
+        return dict(arguments)
+
     def unknown_tool(self, name: str) -> str:
         return f"Unknown tool: {name}"
 

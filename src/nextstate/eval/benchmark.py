@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.core import aio
-from nextstate.core.errors import ContextOverflowError, InputError
+from nextstate.core.errors import ContextOverflowError, InputError, ReplyError
 from nextstate.core.files import atomic_write
 from nextstate.core.jsonio import encode_line, read_jsonl
-from nextstate.eval import judge, rows, workers
+from nextstate.eval import conversation, judge, rows, workers
 from nextstate.eval.journal import open_journal
 from nextstate.eval.rows import Row, RowLocation
 from nextstate.eval.rubrics import DIMENSIONS, Rubrics
+from nextstate.eval.simulators import Simulators
 from nextstate.eval.workers import Progress
 from nextstate.models.base import Model, Request
 from nextstate.models.config import ModelConfig
@@ -36,14 +37,35 @@ class JobSummary:
 def infer(
     files: Sequence[Path],
     out: Path,
-    model: Model,
+    model: Model | Simulators,
     config: ModelConfig,
     progress: Progress,
     force: bool = False,
 ) -> JobSummary:
-    places, digest = rows.index(files, rows.messages_of)
+    """With `Simulators`, each row is answered by the whole world of its domain."""
+    domains: set[str] = set()
+
+    def check(row: Row) -> None:
+        rows.messages_of(row)
+        domains.add(rows.domain_of(row))
+
+    places, digest = rows.index(files, check)
+    settings: dict[str, Any] = {"data": digest}
+    if isinstance(model, Simulators):
+        worlds = {domain: model.world(domain) for domain in sorted(domains)}
+        settings |= model.settings()
+
+    async def simulate(row: Row) -> Row:
+        try:
+            seen = await conversation.answer(worlds[rows.domain_of(row)], rows.messages_of(row))
+        except (ContextOverflowError, InputError, ReplyError) as error:
+            return unanswered(str(error))
+        about = {"source": seen.source, "confidence": seen.confidence}
+        return {"gen": conversation.as_reply(seen), **about, "tokens": seen.meta.get("tokens", {})}
 
     async def predict(row: Row) -> Row:
+        if isinstance(model, Simulators):
+            return await simulate(row)
         try:
             reply = await model.complete(Request(rows.messages_of(row), seed=None))
         except ContextOverflowError as error:
@@ -59,7 +81,7 @@ def infer(
         return {"gen": "", "error_message": reason}
 
     job = _Job(places, predict, unanswered, "tokens", {"tokens", "error_message"})
-    return job.run(out / "predictions.jsonl", {"data": digest}, config, progress, force)
+    return job.run(out / "predictions.jsonl", settings, config, progress, force)
 
 
 def judge_predictions(

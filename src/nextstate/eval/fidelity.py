@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rapidfuzz import fuzz
-
 from nextstate.core import aio
 from nextstate.core.errors import ContextOverflowError, ReplyError
 from nextstate.core.files import atomic_write, begins
 from nextstate.core.jsonio import dumps, encode_line, has_keys, write_json
 from nextstate.core.trajectory import Trajectory, Turn
-from nextstate.domains.base import Domain
+from nextstate.domains.base import Domain, Example
 from nextstate.eval import workers
 from nextstate.eval.journal import Journal, open_journal
 from nextstate.eval.metrics import ActionResult, measure
@@ -152,28 +150,16 @@ def _baselines(
     domain: Domain, recorded: ExampleIndex, past: list[Turn], turn: Turn, screen: str
 ) -> dict[str, ActionResult]:
     """In a terminal each is given the prompt and the echoed command, which anyone could write."""
-    call = domain.call(turn.action)
-    candidates = [(t.action, t.observation) for t in reversed(past)]
-    examples = (found.example for found in recorded.nearest(call, screen, 1))
-    candidates += [(example.action, example.observation) for example in examples]
-    nearest = max(
-        candidates,
-        key=lambda c: (
-            domain.call(c[0]).name == call.name,
-            fuzz.ratio(domain.call(c[0]).text[:1000], call.text[:1000]),
-        ),
-        default=(turn.action, ""),
-    )
-    sources = {
-        "empty": (turn.action, ""),
-        "repeat": (past[-1].action if past else turn.action, screen),
-        "nearest": nearest,
+    action = turn.action
+    nearest = recorded.copy_for(action, screen, [Example(t.action, t.observation) for t in past])
+    last = domain.unframe(screen, past[-1].action if past else action, screen)
+    empty = domain.frame("", action, screen)
+    texts = {
+        "empty": empty,
+        "repeat": domain.frame(last, action, screen),
+        "nearest": nearest.observation if nearest else empty,
     }
-    outcomes = {}
-    for name, (action, text) in sources.items():
-        text = domain.frame(domain.unframe(text, action, screen), turn.action, screen)
-        outcomes[name] = ActionResult(text, domain.is_error(turn.action, text))
-    return outcomes
+    return {name: ActionResult(text, domain.is_error(action, text)) for name, text in texts.items()}
 
 
 def _is_recalled(domain: Domain, past: list[Turn], turn: Turn) -> bool:

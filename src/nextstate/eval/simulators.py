@@ -35,10 +35,9 @@ class Simulators:
         self.worlds: dict[str, World] = {}
         self._described: set[str] = set()
         self._recorded: dict[str, tuple[ExampleIndex, set[str]]] = {}
-        for name in self.world_files:
-            world = self._load(name)
-            if self.worlds.setdefault(world.domain, world) is not world:
-                raise InputError(f"Two of the worlds are of the domain {world.domain}.")
+        self._given = [self._load(name) for name in self.world_files]
+        for world in self._given:
+            self.worlds.setdefault(world.domain, world)
             self._described.add(world.domain)
         self._example_domains = [
             {trajectory.domain for _, trajectory in located_trajectories(path)}
@@ -56,6 +55,17 @@ class Simulators:
             files = [str(path) for path, domains in pairs if domain in domains]
             self.worlds[domain] = self._load({"domain": domain, "examples": files})
         return self.worlds[domain]
+
+    def unaware_of(self, trajectory: Trajectory) -> World:
+        """The first world of its domain that was not made from the trajectory's group."""
+        group, domain = trajectory.group or trajectory.id, trajectory.domain
+        for world in [w for w in self._given if w.domain == domain] or [self.world(domain)]:
+            if all(group != (each.group or each.id) for each in world.spec.examples):
+                return world
+        raise InputError(
+            f"{self.data}: the group {group!r} is among the examples of every {domain} world, so "
+            "the model would be shown the answers. Name a --world that was made from other groups."
+        )
 
     def recorded(self, domain: str) -> ExampleIndex:
         return self._known(domain)[0]
@@ -99,6 +109,9 @@ class Simulators:
         """Each trajectory's domain and real turns, and a digest of the data. Refuses a leak."""
         outlines, digest = [], hashlib.sha256()
         tested: set[str] = set()
+        for world in self._given:
+            if sum(other.domain == world.domain for other in self._given) > 1:
+                raise InputError(f"Two of the worlds are of the domain {world.domain}.")
         for _, trajectory in self.trajectories():
             tested.add(trajectory.domain)
             if (group := trajectory.group or trajectory.id) in self._known(trajectory.domain)[1]:
@@ -150,5 +163,5 @@ class Simulators:
         )
 
     def close(self) -> None:
-        for world in self.worlds.values():
+        for world in {*self.worlds.values(), *self._given}:
             world.close()

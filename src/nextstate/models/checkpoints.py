@@ -3,6 +3,7 @@
 import fnmatch
 import hashlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from nextstate.core.errors import InputError, ModelError, suggest
@@ -11,7 +12,10 @@ from nextstate.core.jsonio import read_json
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<file>.+))?")
 CHECKPOINT_FILES = ["*.json", "*.safetensors", "*.jinja", "*.model", "*.txt"]
+_WEIGHTS = (".safetensors", ".bin")
 _PREFERRED_QUANTS = ("q4_k_m", "q8_0")
+
+Check = Callable[[Path], object]
 
 
 def check_name(name: str) -> None:
@@ -31,8 +35,11 @@ def check_name(name: str) -> None:
         )
 
 
-def fetch(name: str) -> Path:
-    """The model's file or folder, downloaded first if it is on the hub and not in the cache."""
+def fetch(name: str, check: Check = lambda folder: None) -> Path:
+    """The model's file or folder, downloaded first if it is on the hub and not in the cache.
+
+    Before weights are downloaded, `check` is given a folder with the model's other files.
+    """
     import httpx2
     from huggingface_hub import errors
 
@@ -41,7 +48,7 @@ def fetch(name: str) -> Path:
     hub = _HUB_NAME.fullmatch(name)
     assert hub is not None, "check_name() comes first"
     try:
-        return _cached(hub["repo"], hub["file"]) or _download(hub["repo"], hub["file"])
+        return _cached(hub["repo"], hub["file"]) or _download(hub["repo"], hub["file"], check)
     except errors.RepositoryNotFoundError:
         raise InputError(f"{name}: no such folder, and no such model on the hub.") from None
     except (OSError, httpx2.HTTPError) as error:
@@ -61,7 +68,7 @@ def _download_note(repo: str, wanted: str | None) -> Path:
     return cache_dir() / "downloads" / hashlib.sha256(f"{repo}:{wanted}".encode()).hexdigest()[:16]
 
 
-def _download(repo: str, wanted: str | None) -> Path:
+def _download(repo: str, wanted: str | None, check: Check) -> Path:
     import huggingface_hub as hub
 
     if wanted and wanted.endswith(".gguf") and "-of-" not in wanted:
@@ -73,6 +80,9 @@ def _download(repo: str, wanted: str | None) -> Path:
     else:
         files = hub.list_repo_files(repo)
         if not wanted and (checkpoint := _choose_checkpoint(files)):
+            if "config.json" in checkpoint:
+                small = [name for name in checkpoint if not name.endswith(_WEIGHTS)]
+                check(_download_files(repo, small).parent)
             path = _download_files(repo, checkpoint).parent
         else:
             path = _download_files(repo, choose_gguf(repo, files, wanted))

@@ -17,6 +17,10 @@ _AGENTWORLD = {"temperature": 0.6, "top_p": 0.95, "top_k": 20, "thinking": True,
 _AGENTWORLD_MAX_TOKENS = 32_768
 
 
+def is_agentworld(name: str) -> bool:
+    return "agentworld" in name.lower()
+
+
 def _split(urls: str) -> list[str]:
     return re.split(r",\s*(?=\w+://)", urls)
 
@@ -75,7 +79,7 @@ class ModelConfig(Record):
 
     @property
     def is_agentworld(self) -> bool:
-        return "agentworld" in (self.name or "").lower()
+        return is_agentworld(self.name or "")
 
     def settled(
         self,
@@ -95,10 +99,10 @@ class ModelConfig(Record):
         guided = small and not thinking if self.guided is None else self.guided
         if profile is not None:  # its training has decided this
             thinking = profile.thinking if thinking is None else thinking
-            guided = profile.layout == "terse" and not thinking
+            guided = profile.layout != "full" and not thinking
         defaults = {"guided": guided, "temperature": 0.3 if guided else 0.6}
         max_tokens = 2048 if guided else 4096
-        if profile is None and self.model_copy(update={"name": name}).is_agentworld:
+        if profile is None and is_agentworld(name):
             defaults, max_tokens = dict(_AGENTWORLD), _AGENTWORLD_MAX_TOKENS
         defaults["max_tokens"] = min(max_tokens, (context_length or 2**30) // (4 if guided else 2))
         open_settings = {key: v for key, v in defaults.items() if getattr(self, key) is None}

@@ -14,6 +14,7 @@ from nextstate.core.files import begins, replacing
 from nextstate.core.jsonio import read_json
 from nextstate.models.vocabulary import NotConvertibleError, add_vocabulary, tokenizer_kind
 
+ARCHITECTURES = ("llama", "mistral")
 VERSION = 1
 """Part of the cache key: raise it when the same checkpoint would convert differently."""
 
@@ -36,7 +37,7 @@ def check_convertible(folder: Path) -> None:
     """Raise `NotConvertibleError` unless llama.cpp would compute what Transformers does."""
     config = read_json(folder / "config.json")
     rope = _rope(config)["rope_type"]
-    if config.get("model_type") not in ("llama", "mistral"):
+    if config.get("model_type") not in ARCHITECTURES:
         raise NotConvertibleError(f"its architecture is {config.get('model_type')!r}")
     if rope not in ("default", "linear", "llama3"):
         raise NotConvertibleError(f"it scales positions by {rope!r}")

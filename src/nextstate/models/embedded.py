@@ -3,11 +3,14 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from nextstate.core.errors import InputError, missing_extra
+from nextstate.core.jsonio import read_json
 from nextstate.models import checkpoints, derived
 from nextstate.models.base import Completion, Model, ModelInfo, OnDelta, Request
 from nextstate.models.config import ModelConfig
+from nextstate.models.profile import profile_of
 
 
 class EmbeddedModel:
@@ -37,13 +40,24 @@ class EmbeddedModel:
             self._backend = self._backend or self._choose()
             return self._backend
 
+    def _check(self, folder: Path) -> None:
+        """Refuse, before its weights are downloaded, a model that nothing here could run."""
+        from nextstate.models.convert import ARCHITECTURES
+
+        if read_json(folder / "config.json").get("model_type") not in ARCHITECTURES:
+            try:
+                from nextstate.models.weights import text_config
+            except ModuleNotFoundError:
+                raise missing_extra(self._name, "transformers") from None
+            text_config(folder)
+
     def _choose(self) -> Model:
         from nextstate.models.llamacpp import LlamaCppModel
         from nextstate.models.vocabulary import NotConvertibleError
 
         if self._on_load is not None:
             self._on_load()
-        path, backend = checkpoints.fetch(self._name), self._config.backend
+        path, backend = checkpoints.fetch(self._name, self._check), self._config.backend
         if path.is_file():
             if backend == "transformers":
                 raise InputError(f"{self._name} is a GGUF file, which only llama.cpp runs.")
@@ -51,7 +65,8 @@ class EmbeddedModel:
         need = "The Transformers backend"
         if backend != "transformers":
             try:
-                return LlamaCppModel(self._config, derived.as_gguf(path))
+                known = {"profile": self._config.profile or profile_of(path)}
+                return LlamaCppModel(self._config.model_copy(update=known), derived.as_gguf(path))
             except NotConvertibleError as reason:
                 cause = f"{self._name} cannot be converted to GGUF, since {reason}"
                 if backend == "llama.cpp":

@@ -25,7 +25,9 @@ AGENTWORLD_CONTEXT = 65_536
 class Engine:
     """One running llama.cpp server. It stops when the last model that uses it lets go."""
 
-    def __init__(self, path: Path, context_length: int, slots: int, drafts: bool) -> None:
+    def __init__(
+        self, path: Path, context_length: int, slots: int, drafts: bool, mostly_reads: bool
+    ) -> None:
         folder = Path(tempfile.mkdtemp(prefix="nextstate-"))  # mode 0700
         self.socket = str(folder / "model.sock")
         self.key = secrets.token_urlsafe(32)
@@ -47,6 +49,7 @@ class Engine:
             "context_length": context_length,
             "slots": slots,
             "drafts": drafts,
+            "mostly_reads": mostly_reads,
         }
         assert self.process.stdin is not None and self.process.stdout is not None
         self.process.stdin.write(json.dumps(settings).encode() + b"\n")
@@ -72,7 +75,7 @@ def _stop(process: "subprocess.Popen[bytes]", folder: Path, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-_engines: weakref.WeakValueDictionary[tuple[Path, int, int, bool], Engine]
+_engines: weakref.WeakValueDictionary[tuple[Path, int, int, bool, bool], Engine]
 _engines = weakref.WeakValueDictionary()
 _starting = threading.Lock()
 
@@ -105,7 +108,8 @@ class LlamaCppModel:
         config = self._config
         default = AGENTWORLD_CONTEXT if config.is_agentworld else DEFAULT_CONTEXT
         drafts = config.drafts and config.confidence != "tokens"  # drafts have no probabilities
-        key = (self._path, config.context_length or default, config.slots, drafts)
+        is_brief = config.profile is not None and config.profile.layout == "brief"
+        key = (self._path, config.context_length or default, config.slots, drafts, is_brief)
         with _starting:
             if self._live is None or not self._live[0].running:
                 self.close()

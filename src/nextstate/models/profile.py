@@ -20,7 +20,7 @@ _COMMENT = re.compile(r"\{# nextstate (\{[^#]*\}) #\}")
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    layout: Literal["terse", "full"]
+    layout: Literal["terse", "brief", "full"]
     template: str | None = None
     thinking: bool = False
 

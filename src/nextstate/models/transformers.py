@@ -13,7 +13,7 @@ from nextstate.core.errors import ContextOverflowError, InputError, ModelError
 from nextstate.models.base import Completion, ModelInfo, OnDelta, Request
 from nextstate.models.config import ModelConfig
 from nextstate.models.profile import profile_in
-from nextstate.models.weights import load_weights
+from nextstate.models.weights import has_fast_bf16, load_weights
 
 _PLAIN_CHAT = "{% for message in messages %}{{ message.content }}\n\n{% endfor %}"
 _generating = threading.Lock()  # sampling draws on torch's one global generator
@@ -33,11 +33,12 @@ def prompt_text(tokenizer: Any, request: Request, thinking: bool | None) -> str:
 
 class TransformersModel:
     def __init__(self, config: ModelConfig, folder: Path) -> None:
-        device = torch.accelerator.current_accelerator(check_available=True)
+        options: dict[str, Any] = {"dtype": torch.float32}
+        if torch.accelerator.is_available():  # training saves fp32, which is twice the size
+            options = {"dtype": torch.bfloat16 if has_fast_bf16() else "auto", "device_map": "auto"}
         try:
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
-            self._model: Any = load_weights(folder, dtype="auto" if device else torch.float32)
-            self._model.to(device or "cpu")
+            self._model: Any = load_weights(folder, **options)
         except (OSError, ValueError, RuntimeError) as error:
             raise ModelError(f"Transformers cannot load {config.name}: {error}") from error
         self._tokenizer.chat_template = self._tokenizer.chat_template or _PLAIN_CHAT

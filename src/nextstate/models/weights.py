@@ -3,10 +3,29 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 
-from nextstate.core.errors import InputError
+from nextstate.core.errors import InputError, ModelError
 from nextstate.models import checkpoints
+
+
+def text_config(folder: Path) -> Any:
+    """A checkpoint's configuration, if this version of Transformers has its architecture."""
+    try:
+        return transformers.AutoConfig.from_pretrained(folder).get_text_config()
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"Transformers {transformers.__version__} cannot read {folder / 'config.json'}: {error}"
+        ) from error
+
+
+def has_fast_bf16() -> bool:
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    features = torch.cpu.get_capabilities()
+    is_cpu = not torch.accelerator.is_available()
+    return is_cpu and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
 def load_weights(folder: Path, *, keep_adapter: bool = False, **options: Any) -> Any:
@@ -20,7 +39,7 @@ def load_weights(folder: Path, *, keep_adapter: bool = False, **options: Any) ->
         checkpoints.check_name(base)
     except InputError:
         raise InputError(f"{folder} is a LoRA adapter of {base}, which is not there.") from None
-    model = load_weights(checkpoints.fetch(base), **options)
+    model = load_weights(checkpoints.fetch(base, text_config), **options)
     adapted = PeftModel.from_pretrained(model, folder, is_trainable=keep_adapter)
     return adapted if keep_adapter else adapted.merge_and_unload()
 

@@ -33,8 +33,8 @@ def serve() -> None:
     params.n_parallel = settings["slots"]
     params.n_ctx = settings["slots"] * settings["context_length"]
     has_gpu = any(device["type"] for device in xllamacpp.get_device_info())
-    if not has_gpu:
-        params.flash_attn_type = 0  # on a CPU it slows decoding and short prompts
+    if not has_gpu:  # on a CPU it reads a long prompt a quarter faster, and writes slower
+        params.flash_attn_type = int(settings["mostly_reads"])
     params.cache_ram_mib = 2048
     # No slot is ever alike enough, so each request saves its slot and loads the best saved prompt.
     params.slot_prompt_similarity = 1.0

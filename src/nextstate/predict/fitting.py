@@ -24,6 +24,8 @@ class ModelQuery:
     screen: str
     notes: Sequence[str] = ()
     examples: Sequence[Example] = ()
+    guess: Example | None = None
+    """A likely observation of the action, under the action that it was taken from."""
     schema: dict[str, Any] | None = None
     """Constrains decoding, where the backend can."""
     check: Callable[[str], object] | None = None
@@ -56,8 +58,8 @@ def fitted(
     turn, preamble = len(history) + 1, layout.preamble
     capacity = windows.capacity(window, info)
     for count in range(len(question.examples), -1, -1):
-        examples = question.examples[:count]
-        tail = layout.question(turn, question.action, question.screen, examples, question.notes)
+        examples, place = question.examples[:count], (turn, question.action, question.screen)
+        tail = layout.question(*place, examples, question.notes, question.guess)
         if (fixed := _size([*preamble, *tail])) <= capacity:
             break
     if info.context_length and fixed > _MOST_CHARS_PER_TOKEN * info.context_length:

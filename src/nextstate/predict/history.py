@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from nextstate.core.clipping import clip
 from nextstate.domains.base import Example
 from nextstate.models.base import Message
 from nextstate.predict.privacy import secrets_in
@@ -31,6 +32,15 @@ class Exchange:
     def __post_init__(self) -> None:
         # Stored, since every later step adds it up again.
         object.__setattr__(self, "size", len(self.user["content"]) + len(self.assistant["content"]))
+
+    def clipped(self, limit: int) -> "Exchange":
+        """With each message cut to `limit`. If none is cut, the same object."""
+        user, assistant = (
+            Message(role=part["role"], content=clip(part["content"], limit))
+            for part in (self.user, self.assistant)
+        )
+        short = Exchange(user, assistant)
+        return self if short == self else short
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from nextstate.core.env import Observation
 from nextstate.core.errors import BadReplyError, ContextOverflowError, ReplyError, brief
 from nextstate.core.jsonio import dumps, json_or
 from nextstate.core.trajectory import Action, Context, Turn
-from nextstate.domains.base import Domain
+from nextstate.domains.base import Domain, Example
 from nextstate.domains.mcp import Mcp
 from nextstate.domains.search import Search
 from nextstate.domains.toolbox import Schema, Toolbox
@@ -20,7 +20,7 @@ from nextstate.predict import confidence, privacy
 from nextstate.predict import window as windows
 from nextstate.predict.fitting import ModelQuery, fitted, too_long
 from nextstate.predict.history import OnDraft, PastTurn, Window
-from nextstate.predict.prompt import Prompter
+from nextstate.predict.prompt import SAME, Prompter
 from nextstate.predict.reply import Reply, check_role, draft_of, parse_reply, unfenced
 from nextstate.predict.retries import RetryPlanner
 from nextstate.predict.retrieval import ExampleIndex, shortened
@@ -59,12 +59,13 @@ class Predictor:
         window: Window,
         lineage: str,
         notes: Sequence[str],
+        guess: str | None,
         on_draft: OnDraft | None,
     ) -> None:
         self._model, self._domain, self._prompter = setup.model, setup.domain, setup.prompter
         self._tools, self._index, self._known_secrets = setup.tools, setup.index, setup.secrets
         self._seed, self._turns, self._history, self._lineage = seed, turns, history, lineage
-        self._notes, self._on_draft = notes, on_draft
+        self._notes, self._guess, self._on_draft = notes, guess, on_draft
         self.window = window
         self.was_asked = False
         self.secrets: privacy.Secrets = {}
@@ -75,7 +76,7 @@ class Predictor:
     async def respond(self, action: Action, screen: str, notes: Sequence[str] = ()) -> Observation:
         """The observation of a whole action, held to its tool's output schema."""
         guided, call = await self.is_guided(), self._domain.call(action)
-        question, like_an_error = self._question(action, screen, [*self._notes, *notes], guided)
+        question, like_an_error = await self._question(action, screen, notes)
         tool = self._tools.get(call.name)
         output = None if tool is None else tool.output
         # A small model reports errors at random, so it may only if the nearest example is an error.
@@ -99,16 +100,23 @@ class Predictor:
         self, action: Action, screen: str, notes: Sequence[str], turn_chars: int | None
     ) -> Observation:
         """The observation of an action that is only part of the step."""
-        question, _ = self._question(action, screen, [*self._notes, *notes], await self.is_guided())
+        question, _ = await self._question(action, screen, notes)
         return await self.ask(replace(question, turn_chars=turn_chars))
 
-    def _question(
-        self, action: Action, screen: str, notes: Sequence[str], guided: bool
+    async def _question(
+        self, action: Action, screen: str, notes: Sequence[str]
     ) -> tuple[ModelQuery, bool]:
         """The question with its examples, and whether the nearest of them is an error."""
-        recorded = self._index.nearest(self._domain.call(action), screen, 1 if guided else 3)
+        info, guess = await self.describe(), None
+        recorded = self._index.nearest(self._domain.call(action), screen, 1 if info.guided else 3)
         examples = [shortened(turn.example) for turn in recorded]
-        return ModelQuery(action, screen, notes, examples), bool(recorded and recorded[0].is_error)
+        if self._guess is not None and self._prompter.layout(info).shows_guess:
+            guess = Example(action, self._guess, screen)
+        elif self._prompter.layout(info).shows_guess:
+            past = [each.turn for each in self._history]
+            guess = self._index.copy_for(action, screen, past, adapts=True)
+        question = ModelQuery(action, screen, [*self._notes, *notes], examples, guess)
+        return question, bool(recorded and recorded[0].is_error)
 
     async def is_guided(self) -> bool:
         return (await self._model.describe()).guided
@@ -129,6 +137,9 @@ class Predictor:
                 return Observation(value["error"], True)
             if value is None and self._domain.is_error(question.action, text):
                 return Observation(text, True)
+            wrapped = self._index.wrapped(self._domain.call(question.action), text)
+            if wrapped is not None and output.problem(wrapped) is None:
+                return Observation(text, False, structured=wrapped)
             raise BadReplyError(f"did not satisfy the tool's output schema: {problem}")
 
         schema, notes = output.value, list(question.notes)
@@ -216,10 +227,12 @@ class Predictor:
             # Gathering the environment's text is slow, so do it only to excuse a suspect reply.
             known = _known_text(self._turns, question, self._prompter.context)
             check_role(reply, question.action, command, known)
-        layout = self._prompter.layout(info)
-        reply = replace(
-            reply, text=layout.observation(reply.text, question.action, question.screen)
-        )
+        if question.guess is not None and reply.text.strip() == SAME:
+            text = question.guess.observation
+        else:
+            layout = self._prompter.layout(info)
+            text = layout.observation(reply.text, question.action, question.screen)
+        reply = replace(reply, text=text)
         if self._domain.oversteps(question.action, question.screen, reply.text):
             raise BadReplyError("took the agent's role")
         if question.check is not None:

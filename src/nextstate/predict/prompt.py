@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from nextstate.core.clipping import clip
 from nextstate.core.masking import find_secrets
 from nextstate.core.trajectory import Action, Context
 from nextstate.domains.base import Domain, Example
 from nextstate.models.base import Message, ModelInfo
+from nextstate.models.config import is_agentworld
 from nextstate.predict.history import Exchange, PastTurn
 from nextstate.predict.output_formats import (
     EditOutput,
@@ -16,6 +18,7 @@ from nextstate.predict.output_formats import (
     PrefilledOutput,
     shortest_output,
 )
+from nextstate.predict.published import published_template
 from nextstate.predict.system_prompt import (
     DEFAULT_TEMPLATE,
     definition,
@@ -23,7 +26,13 @@ from nextstate.predict.system_prompt import (
     system_prompt,
     tools_for,
 )
-from nextstate.predict.turn_text import compact_turn, full_turn, state_and_action, terse_turn
+from nextstate.predict.turn_text import (
+    compact_turn,
+    full_turn,
+    published_turn,
+    state_and_action,
+    terse_turn,
+)
 
 OBSERVATION = "**Environment Observation:**\n"
 OPEN_TAG, CLOSE_TAG = "<predicted_observation>", "</predicted_observation>"
@@ -31,7 +40,11 @@ REMINDER = (
     "You are the environment, not the agent. Reason about what this action does, then give its "
     f"observation, and nothing else, inside {OPEN_TAG}{CLOSE_TAG}."
 )
+SAME = "^"
+"""A reply in the brief layout which says that the guess is right."""
 _MAX_LISTED_TOOLS = 40
+_BRIEF_TURNS = 3
+_BRIEF_CHARS = {"turn": 200, "notes": 1100, "guess": 300, "action": 1100}
 _CONTROL_TOKEN = re.compile(r"<(?=\|[\w.-]+\|>)")
 
 
@@ -67,11 +80,13 @@ class LayoutStyle:
 
 FULL = LayoutStyle("full", full_turn, OutputFormat, OBSERVATION, REMINDER, for_small_model=False)
 """What Qwen-AgentWorld was trained on: the model reasons, then answers in tags."""
+PUBLISHED = replace(FULL, name="published", turn_text=published_turn)
+"""With a system prompt that is not ours, and is kept to the byte."""
 COMPACT = LayoutStyle("compact", compact_turn, PrefilledOutput, "Output:\n")
 """For a small model that has not been trained to simulate."""
 TERSE = LayoutStyle("terse", terse_turn, shortest_output, template="{domain}")
 """For a small model that was trained on it: actions and outputs, and little else."""
-REASONING_TERSE = replace(TERSE, reminder="Reason first.")
+_REASON = "Reason first."
 
 
 class Layout:
@@ -79,6 +94,8 @@ class Layout:
 
     Everything before the current action is the same from step to step, so servers cache it.
     """
+
+    shows_guess = False
 
     def __init__(
         self,
@@ -116,7 +133,8 @@ class Layout:
             listed = "\n".join(map(signature if is_short else definition, tools))
         if is_short:
             return [message("system", system(listed, "")), *self._as_turns(self._demonstrations)]
-        return [message("system", system(listed, self._as_text(self._demonstrations)))]
+        shown = self._as_text(self._demonstrations)
+        return [message("system", system(listed, shown, self._style is PUBLISHED))]
 
     @cached_property
     def secrets(self) -> list[str]:
@@ -146,6 +164,7 @@ class Layout:
         screen: str,
         examples: Sequence[Example] = (),
         notes: Sequence[str] = (),
+        guess: Example | None = None,
     ) -> list[Message]:
         """The messages that follow the history. `examples` come nearest first."""
         if self._has_many_tools:
@@ -183,6 +202,47 @@ class Layout:
         return [part for exchange in exchanges for part in (exchange.user, exchange.assistant)]
 
 
+class BriefLayout(Layout):
+    """For a small model that is asked only what no other source knows, and is slow to read.
+
+    It sees the last few turns, the sources' notes, and a guess that it may accept with `SAME`.
+    """
+
+    shows_guess = True
+
+    @cached_property
+    def preamble(self) -> list[Message]:
+        text = system_prompt(self._domain, self._context, self._template, "", "")
+        return [message("system", text)]
+
+    def history(self, past: Sequence[PastTurn], start: int) -> list[Exchange]:
+        recent = [] if self.writes_edits else past[start:][-_BRIEF_TURNS:]
+        whole = (self.exchange(2, each.turn) for each in recent)
+        return [exchange.clipped(_BRIEF_CHARS["turn"]) for exchange in whole]
+
+    def question(
+        self,
+        turn: int,
+        action: Action,
+        screen: str,
+        examples: Sequence[Example] = (),
+        notes: Sequence[str] = (),
+        guess: Example | None = None,
+    ) -> list[Message]:
+        asked = self._turn_text(2, action, screen)
+        if self.writes_edits:  # notes on a screen say at length what the guess says
+            parts = [asked]
+        else:
+            facts = clip("\n".join(notes), _BRIEF_CHARS["notes"])
+            parts = [facts, clip(asked, _BRIEF_CHARS["action"])]
+        if guess is not None:
+            other = "" if guess.action == action else self._domain.render_briefly(guess.action)
+            heading = f"Guess, from {clip(other, _BRIEF_CHARS['turn'])}" if other else "Guess:"
+            shown = clip(self.written(guess.observation, action, screen), _BRIEF_CHARS["guess"])
+            parts.insert(len(parts) if self.writes_edits else 0, f"{heading}\n{shown}")
+        return [message("user", "\n\n".join(filter(None, [*parts, self._style.reminder])))]
+
+
 @dataclass(frozen=True, eq=False)
 class Prompter:
     """Makes an episode's layout on demand, since it depends on a model that may not be loaded."""
@@ -191,17 +251,29 @@ class Prompter:
     context: Context
     template: str | None = None
     demonstrations: Sequence[Example] = ()
+    system: str | None = None
+    """A given system prompt, which already describes the environment and its tools."""
+    may_fetch: bool = True
     _layouts: dict[object, Layout] = field(default_factory=dict, init=False)
 
     def layout(self, info: ModelInfo) -> Layout:
-        if (key := (info.guided, info.profile)) not in self._layouts:
+        if (key := (info.guided, info.profile, info.name)) not in self._layouts:
             self._layouts[key] = self._make(info)
         return self._layouts[key]
 
     def _make(self, info: ModelInfo) -> Layout:
+        if info.profile is None and not info.guided:
+            if self.system is not None:
+                rest = self.context.model_copy(update={"description": "", "tools": []})
+                return Layout(self.domain, rest, self.system, (), PUBLISHED)
+            is_wanted = is_agentworld(info.name) and self.template is None and self.may_fetch
+            if is_wanted and (template := published_template(self.domain.name)):
+                return Layout(self.domain, self.context, template, (), PUBLISHED)
         if (profile := info.profile) is None:
             style = COMPACT if info.guided else FULL
             return Layout(self.domain, self.context, self.template, self.demonstrations, style)
         # A trained model needs no demonstrations. The world's template overrides the model's.
-        style = FULL if profile.layout == "full" else TERSE if info.guided else REASONING_TERSE
-        return Layout(self.domain, self.context, self.template or profile.template, (), style)
+        small = TERSE if info.guided else replace(TERSE, reminder=_REASON)
+        style = FULL if profile.layout == "full" else small
+        kind = BriefLayout if profile.layout == "brief" else Layout
+        return kind(self.domain, self.context, self.template or profile.template, (), style)

@@ -1,7 +1,7 @@
 """Finding the recorded turns that are most like an action."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +9,12 @@ from rapidfuzz import fuzz, process
 
 from nextstate.core.clipping import clip
 from nextstate.core.jsonio import dumps, json_or
-from nextstate.core.trajectory import Trajectory
+from nextstate.core.trajectory import Action, Trajectory
 from nextstate.domains.base import Call, Domain, Example
 from nextstate.domains.inference import infer_schema
 from nextstate.domains.screens import ScreenDomain
 from nextstate.domains.tools import ToolDomain
+from nextstate.predict.adapting import swapped
 
 MAX_EXAMPLE_CHARS = 2000
 _COMPARED_CHARS = 1000
@@ -24,6 +25,7 @@ _SHORTLIST = 20
 class RecordedExample:
     example: Example
     is_error: bool
+    structured: Any = None
 
 
 class ExampleIndex:
@@ -46,7 +48,9 @@ class ExampleIndex:
                 seen.add(identity)
                 failed = turn.is_error or domain.is_error(turn.action, turn.observation)
                 example = Example(turn.action, turn.observation, before)
-                self._turns[self._bucket(call)].append(RecordedExample(example, bool(failed)))
+                self._turns[self._bucket(call)].append(
+                    RecordedExample(example, bool(failed), turn.structured)
+                )
                 self._keys[self._bucket(call)].append(call.text[:_COMPARED_CHARS])
 
     def __bool__(self) -> bool:
@@ -73,6 +77,30 @@ class ExampleIndex:
             )
         return [turns[index] for _, _, index in matches[:count]]
 
+    def copy_for(
+        self, action: Action, screen: str, past: Sequence[Example], adapts: bool = False
+    ) -> Example | None:
+        """The most similar turn here or in an episode's `past`, its output framed for `action`.
+
+        If it `adapts`, the output has this action's values in the place of that one's.
+        """
+        domain = self._domain
+        call = domain.call(action)
+
+        def nearness(example: Example) -> tuple[bool, float]:
+            other = domain.call(example.action)
+            texts = other.text[:_COMPARED_CHARS], call.text[:_COMPARED_CHARS]
+            return other.name == call.name, fuzz.ratio(*texts)
+
+        recorded = (found.example for found in self.nearest(call, screen, 1))
+        if (best := max([*reversed(past), *recorded], key=nearness, default=None)) is None:
+            return None
+        output = domain.unframe(best.observation, best.action, screen)
+        if adapts and not isinstance(domain, ScreenDomain):
+            old, new = dict(domain.call(best.action).arguments), dict(call.arguments)
+            output = swapped(output, old, new, by_word=True)
+        return Example(best.action, domain.frame(output, action, screen), screen)
+
     def shape(self, call: Call) -> dict[str, Any] | None:
         """A tight schema for a tool whose successful results have all been JSON."""
         if not isinstance(self._domain, ToolDomain) or call.name == "bash":
@@ -83,6 +111,15 @@ class ExampleIndex:
             all_json = values and all(value is not None for value in values)
             self._shapes[call.name] = infer_schema(values, tight=True) if all_json else None
         return self._shapes.get(call.name)
+
+    def wrapped(self, call: Call, text: str) -> dict[str, Any] | None:
+        """The structured result that goes with a text, if the tool's have it as one field."""
+        for turn in self._turns.get(call.name, [])[:_SHORTLIST]:
+            shown = turn.example.observation
+            for key, value in turn.structured.items() if isinstance(turn.structured, dict) else ():
+                if value in (shown, json_or(shown, shown)):
+                    return {**turn.structured, key: text if value == shown else json_or(text)}
+        return None
 
     def _bucket(self, call: Call) -> str:
         return call.name if isinstance(self._domain, ToolDomain) else ""

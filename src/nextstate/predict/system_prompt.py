@@ -28,7 +28,12 @@ _SLOT = re.compile(r"\{(" + "|".join(SLOTS) + r")\}")
 
 
 def system_prompt(
-    domain: Domain, context: Context, template: str | None, tools: str, demonstrations: str
+    domain: Domain,
+    context: Context,
+    template: str | None,
+    tools: str,
+    demonstrations: str,
+    is_verbatim: bool = False,
 ) -> str:
     """A part that the template has no slot for is added at the end, except demonstrations."""
     parts = {
@@ -46,7 +51,8 @@ def system_prompt(
         # Not `str.format`: a template may hold JSON, whose braces must stay as they are.
         values = {"domain": domain.name, "domain_task": domain.task, **parts}
         values["action_space"] = domain.action_space
-        text = _SLOT.sub(lambda slot: values[slot[1]], template).rstrip()
+        text = _SLOT.sub(lambda slot: values[slot[1]], template)
+        text = text if is_verbatim else text.rstrip()
         for slot in {*_SLOT.findall(template), "demonstrations"}:
             parts.pop(slot, None)
     sections = (f"# {_HEADINGS[slot]}\n{body}" for slot, body in parts.items() if body)

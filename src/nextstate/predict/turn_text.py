@@ -1,8 +1,10 @@
 """How each layout words the user's side of a turn: the action, and the screen and task with it."""
 
+from nextstate.core.jsonio import dumps
 from nextstate.core.trajectory import Action
 from nextstate.domains.base import Domain
 from nextstate.domains.screens import ScreenDomain
+from nextstate.domains.swe import Swe
 
 
 def full_turn(domain: Domain, task: str, turn: int, action: Action, screen: str) -> str:
@@ -10,6 +12,13 @@ def full_turn(domain: Domain, task: str, turn: int, action: Action, screen: str)
     if task and domain.shows_state(turn):
         heading += f"\n**Task Instruction:**\n{task}\n"
     return f"{heading}\n{state_and_action(domain, turn, action, screen)}"
+
+
+def published_turn(domain: Domain, task: str, turn: int, action: Action, screen: str) -> str:
+    """In the published rows, a coding agent's arguments are a JSON string."""
+    if isinstance(domain, Swe) and isinstance(action, dict):
+        action = action | {"arguments": dumps(action["arguments"])}
+    return full_turn(domain, task, turn, action, screen)
 
 
 def state_and_action(domain: Domain, turn: int, action: Action, screen: str) -> str:

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from nextstate.core.clipping import clip
-from nextstate.models.base import Message, ModelInfo
+from nextstate.models.base import ModelInfo
 from nextstate.predict.history import Exchange, Window
 
 REFILL = 0.5
@@ -20,17 +19,7 @@ def clipped(exchanges: list[Exchange], info: ModelInfo, limit: int | None) -> li
     """Cut each huge turn to about a third of the context, so that it cannot push out the others."""
     if (limit := limit or _prompt_tokens(info)) is None:
         return exchanges
-    return [each if each.size <= limit else _clipped(each, limit) for each in exchanges]
-
-
-def _clipped(exchange: Exchange, limit: int) -> Exchange:
-    """The exchange with each message cut to `limit`. If none is cut, the same object."""
-    user, assistant = (
-        Message(role=part["role"], content=clip(part["content"], limit))
-        for part in (exchange.user, exchange.assistant)
-    )
-    short = Exchange(user, assistant)
-    return exchange if short == exchange else short
+    return [each if each.size <= limit else each.clipped(limit) for each in exchanges]
 
 
 def _prompt_tokens(info: ModelInfo) -> int | None:

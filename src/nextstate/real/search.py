@@ -68,6 +68,8 @@ class RealSearch(RealEnv):
         name, arguments = action["name"], action["arguments"]
         if name not in _TOOLS:
             return Observation(_DOMAIN.unknown_tool(name), True)
+        if isinstance(arguments, dict):
+            arguments = _DOMAIN.canonical(name, arguments)
         if problem := _TOOLS[name].input.problem(arguments):
             return Observation(_DOMAIN.bad_arguments(name, problem), True)
         call = read_call({key: arguments[key] for key in _ARGUMENTS[name] if key in arguments})

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import nextstate
 from nextstate.core.errors import InputError, NextstateError, brief
-from nextstate.serve import api, mcp, nemo, openenv, rest
+from nextstate.serve import api, chat, mcp, nemo, openenv, rest
 from nextstate.serve.access import MAX_BODY_BYTES, Access, AccessMiddleware
 from nextstate.serve.episodes import Episodes
 from nextstate.serve.errors import NotFoundError, error_response, json_response, shape
@@ -54,6 +54,7 @@ def create_app(episodes: Episodes, access: Access | None = None) -> FastAPI:
         routes=api.router(episodes).routes,
     )
     app.router.routes += [*mcp.routes(episodes), *openenv.routes(episodes), *rest.routes(episodes)]
+    app.router.routes += chat.routes(episodes)
     app.add_route("/", _page, include_in_schema=False)
     app.add_route("/playground/{name}", _page, include_in_schema=False)
     if episodes.tasks is not None:  # last, since any tool's name is a path there

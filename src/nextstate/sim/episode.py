@@ -14,8 +14,7 @@ from nextstate.core.env import Observation
 from nextstate.core.errors import EpisodeEndedError, NextstateError
 from nextstate.core.trajectory import Action, Trajectory, Turn
 from nextstate.core.validation import Record, located, validate
-from nextstate.models.base import Model, ModelInfo, Request
-from nextstate.predict.fitting import ModelQuery, fitted
+from nextstate.models.base import Model, ModelInfo
 from nextstate.predict.history import OnDraft, PastTurn
 from nextstate.predict.prompt import Layout
 from nextstate.shell.python.played import python_played
@@ -230,17 +229,14 @@ class Episode:
     def layout(self, info: ModelInfo) -> Layout:
         return self._simulator.prompt_setup.prompter.layout(info)
 
-    def request(self, action: Action, info: ModelInfo) -> Request:
-        """What a model like this would be sent about an action, with no notes or examples."""
-        state, layout = self._state, self.layout(info)
-        prompt = fitted(layout, state.history, state.window, ModelQuery(action, state.screen), info)
-        return Request(prompt.messages, prefill=layout.prefill(action, state.screen))
-
-    def prompted(self, *, model: Model | None = None, template: str | None = None) -> "Episode":
-        """A fork that asks another model, or asks with another template."""
+    def prompted(
+        self, *, model: Model | None = None, template: str | None = None, seed: int | None = None
+    ) -> "Episode":
+        """A fork that asks another model, or asks with another template or seed."""
         spec = replace(self.spec, template=template or self.spec.template)
         simulator = replace(self._simulator, spec=spec, model=model or self.model)
-        return Episode(simulator, self._state, self._seed, self._max_turns)
+        seed = self._seed if seed is None else seed
+        return Episode(simulator, self._state, seed, self._max_turns)
 
     def restarted(self, spec: WorldSpec, model: Model | None = None) -> "Episode":
         """A new episode with the same seed, in a variant of this one's world."""

@@ -31,7 +31,9 @@ def prompt_setup(spec: WorldSpec, model: Model) -> PromptSetup:
         facts.append(derived(_as_text, spec.files))
     context = spec.context.model_copy(update={"initial_state": "\n\n".join(filter(None, facts))})
     demonstrations = () if spec.index else spec.domain.demonstrations
-    prompter = Prompter(spec.domain, context, spec.template, demonstrations)
+    prompter = Prompter(
+        spec.domain, context, spec.template, demonstrations, spec.system, not spec.is_replayed
+    )
     secrets = derived(secrets_in_files, spec.files)
     return PromptSetup(TapedModel(model), spec.domain, prompter, spec.tools, spec.index, secrets)
 

@@ -71,6 +71,8 @@ class Step(PendingAction):
     prompt_setup: Callable[[], PromptSetup]
     on_draft: OnDraft | None = None
     notes: list[str] = field(default_factory=list)
+    guess: str | None = None
+    """The observation that a source would have given, had it not declined."""
     is_given: bool = False
     """Whether the turn happened elsewhere, so that no source was asked about it."""
     interruption: Observation | None = None
@@ -107,7 +109,7 @@ class Step(PendingAction):
         state = self.state
         place = self.seed, state.turns, state.history, state.window, state.lineage
         self.notes[:0] = record_notes(self.spec.data, state.records, self.call)
-        return Predictor(self.prompt_setup(), *place, self.notes, self.on_draft)
+        return Predictor(self.prompt_setup(), *place, self.notes, self.guess, self.on_draft)
 
     @property
     def asked_model(self) -> bool:
@@ -135,7 +137,7 @@ class Step(PendingAction):
 
     def trial(self) -> "Step":
         """The same step afresh, to try without changing this one."""
-        return replace(self, notes=[], writes=None, runs=None)
+        return replace(self, notes=[], guess=None, writes=None, runs=None)
 
     def adopt(self, trial: "Step") -> None:
         self.state, self.next_screen, self.writes = trial.state, trial.next_screen, trial.writes

@@ -130,12 +130,19 @@ class WorldSpec:
     git_is_unknown: bool = False
     """Whether it follows a real machine that may lack the repository of its files."""
     recorded_screen: str | None = None
+    system: str | None = None
+    """The system prompt of a conversation that the episode goes on from."""
+    is_replayed: bool = False
+    """Whether no model will read its prompts, so that nothing need be fetched for them."""
 
     @property
     def first_screen(self) -> str:
         """What the machine showed first. A recording that shows nothing says nothing of it."""
         recorded = self.recorded_screen
         return self.context.initial_observation if recorded is None else recorded
+
+    def without_examples(self) -> "WorldSpec":
+        return replace(self, examples=[], index=ExampleIndex(self.domain, []))
 
     def model_only(self) -> "WorldSpec":
         """The same world with no source but the model."""

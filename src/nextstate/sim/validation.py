@@ -17,6 +17,8 @@ def rejection(step: Step) -> Observation | None:
         arguments = step.call.arguments  # without an empty cursor
     if tools and name not in tools:
         return Observation(domain.unknown_tool(name), True, "validation", confidence=1.0)
+    if tools and isinstance(arguments, dict) and tools[name].definition in domain.tools:
+        arguments = domain.canonical(name, arguments)
     problem = tools[name].input.problem(arguments) if tools else None
     if problem is None and not isinstance(arguments, dict):
         problem = f"{arguments!r} is not of type 'object'"

@@ -7,6 +7,8 @@ import torch
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
+from nextstate.train.packing import PrefixTree, as_row
+
 PACKED = "nextstate_packed"
 """Transformers builds no mask for it, so a model that uses it must be given no padding."""
 
@@ -29,7 +31,7 @@ def _attend(
     attend: Callable[..., torch.Tensor] | None = None,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
-    if attend is not None:  # set by `TreeLogits`, which keeps its own keys and values
+    if attend is not None:  # set by the sampler, which keeps its own keys and values
         return attend(module.layer_idx, query, key, value, options["scaling"]), None
     if segments is None:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
@@ -48,14 +50,18 @@ def _attend(
 AttentionInterface.register(PACKED, _attend)
 
 
-def model_inputs(row: dict[str, Any], device: torch.device | None = None) -> dict[str, Any]:
-    """From `packing.as_row`. The output layer runs only where there is something to predict."""
-    inputs = {
-        "input_ids": torch.tensor([row["input_ids"]], device=device),
-        "logits_to_keep": torch.tensor(row["predictors"], device=device),
-        "use_cache": False,
-    }
-    if len(row["segments"]) > 1:
-        inputs["position_ids"] = torch.tensor([row["position_ids"]], device=device)
-        inputs["segments"] = row["segments"]
-    return inputs
+def log_probabilities(
+    model: Any, trees: list[PrefixTree], temperature: float = 1.0
+) -> tuple[torch.Tensor, torch.Tensor | float]:
+    """Those of a row's tokens that are in the loss, and the balancing loss of any experts."""
+    row, device = as_row(trees), next(model.parameters()).device
+    ids, positions, predictors, targets = (
+        torch.tensor(row[key], device=device)
+        for key in ("input_ids", "position_ids", "predictors", "targets")
+    )
+    packing = {"position_ids": positions[None], "segments": row["segments"]}
+    packing = packing if len(row["segments"]) > 1 else {}
+    output = model(input_ids=ids[None], logits_to_keep=predictors, use_cache=False, **packing)
+    logits = output.logits[0].float() / temperature
+    losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
+    return -losses, output.get("aux_loss", 0.0)

@@ -1,199 +1,182 @@
-"""Running a Transformers trainer in a stage's folder, with progress, a log and exact resume."""
+"""The training loop of every stage, with its log, its checkpoints and exact resume."""
 
 import ctypes
 import logging
 import math
+import pickle
 import platform
-import sys
+import random
+import re
+import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
-import datasets
 import torch
-import transformers
+from accelerate.utils import gather_object
+from torch.distributed import checkpoint as shards
+from torch.distributed.checkpoint import state_dict
 
 from nextstate.core.errors import ModelError
-from nextstate.core.files import atomic_write
-from nextstate.core.jsonio import encode_line
-from nextstate.train import attention, packing
+from nextstate.train import packing
+from nextstate.train.attention import log_probabilities
 from nextstate.train.card import plot_curves, write_card
-from nextstate.train.learner import Learner, has_bf16
-from nextstate.train.run import Progress, RunFolder, is_main_process
-from nextstate.train.settings import EpochSettings, PackingSettings
+from nextstate.train.learner import Learner
+from nextstate.train.run import RunFolder
+from nextstate.train.settings import PackingSettings
 
-_LINES_OF_PROGRESS = 20
-
-
-def common_arguments(run: RunFolder, learning_rate: float) -> dict[str, Any]:
-    settings = run.settings
-    run.note(learning_rate=learning_rate)
-    return {
-        "output_dir": str(run.checkpoints),
-        "max_steps": settings.max_steps or -1,
-        "num_train_epochs": settings.epochs if isinstance(settings, EpochSettings) else 1,
-        "learning_rate": learning_rate,
-        "warmup_steps": 0.05,
-        "adam_beta2": 0.95,
-        "gradient_accumulation_steps": settings.accumulation,
-        "activation_checkpointing": settings.gradient_checkpointing,
-        "bf16": has_bf16(),
-        "use_cpu": not torch.accelerator.is_available(),
-        "dataloader_pin_memory": False,
-        "ddp_find_unused_parameters": False,
-        "save_steps": settings.save_steps,
-        "seed": settings.seed,
-        "logging_steps": 1,
-        "logging_nan_inf_filter": False,
-        "disable_tqdm": True,
-        "report_to": "none",
-        "remove_unused_columns": False,
-    }
+log = logging.getLogger("nextstate")
+Metrics = dict[str, float]
+warnings.filterwarnings("ignore", "torch.distributed is disabled")  # at a checkpoint of one process
 
 
-def fit_sequences(
+@dataclass(frozen=True)
+class Batch:
+    trees: list[packing.PrefixTree]
+    loss: Callable[[torch.Tensor], torch.Tensor]
+    """From the log-probabilities of the tokens that are in the loss."""
+    temperature: float = 1.0
+
+
+_NOTHING = Batch([packing.PrefixTree((0,), [packing.Tokens.of([0], True)])], lambda p: 0 * p.sum())
+
+
+def fit(
     run: RunFolder,
     learner: Learner,
-    sequences: Callable[[], Iterable[packing.PrefixTree]],
-    learning_rate: float,
-    progress: Progress,
+    steps: int,
+    batches_of: Callable[[int], tuple[list[Batch], Metrics]],
+    *,
+    score: Callable[[int], Metrics] = lambda step: {},
+    save_steps: int | None = None,
 ) -> None:
-    """Next-token training. The rows are written to disk first, so that they need not fit memory."""
-    settings = run.settings
-    assert isinstance(settings, PackingSettings)
-    arguments = transformers.TrainingArguments(
-        **common_arguments(run, learning_rate), per_device_train_batch_size=1
-    )
-    length = (settings.pack_length or learner.max_length) * learner.can_pack
-    file = run.rows
-    with arguments.main_process_first(local=False):
-        if is_main_process() and run.latest() is None:
-            run.note(data=_write_rows(packing.packed(sequences(), length), file))
-    trainer = transformers.Trainer(
-        learner.load(),
-        arguments,
-        data_collator=_collate,
-        train_dataset=datasets.Dataset.from_file(str(file)),
-        processing_class=learner.tokenizer,
-    )
-    fit(run, trainer, progress)
-
-
-def _write_rows(rows: Iterable[list[packing.PrefixTree]], file: Path) -> dict[str, int]:
-    counts = {"batches": 0, "tokens": 0, "tokens_in_loss": 0}
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with datasets.arrow_writer.ArrowWriter(path=str(file), writer_batch_size=256) as writer:
-        for row in map(packing.as_row, rows):
-            writer.write(row)
-            counts["batches"] += 1
-            counts["tokens"] += len(row["input_ids"])
-            counts["tokens_in_loss"] += len(row["targets"])
-        writer.finalize()
-    return counts
-
-
-def _collate(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    [row] = rows
-    targets = torch.tensor([row["targets"]])
-    return {**attention.model_inputs(row), "labels": targets, "shift_labels": targets}
-
-
-def fit(run: RunFolder, trainer: Any, progress: Progress) -> None:
-    if torch.cuda.device_count() > 1 and trainer.args.world_size == 1:
-        trainer.args._n_gpu = 1  # DataParallel would cut a packed row up
-    if trainer.args.use_cpu:
-        _keep_freed_memory()
-    latest = run.latest()
-    with ExitStack() as stack:
-        trainer.remove_callback(transformers.PrinterCallback)
-        trainer.add_callback(_ProgressCallback(run, trainer, progress, stack))
-        trainer.train(resume_from_checkpoint=latest and str(latest))
-    final = run.final
-    trainer.save_model(str(final))
-    if is_main_process():
-        history = _steps(trainer.state)
-        (final / "training_args.bin").unlink(missing_ok=True)
-        # A folder counts as a model once it has its configuration, so that comes last.
-        for file in sorted(final.iterdir(), key=lambda file: file.name in _CONFIGS):
-            file.replace(run.out / file.name)
-        run.note(steps=trainer.state.global_step, seconds=history[-1]["seconds"])
-        if "episodes" in history[-1]:
-            times = trainer.args.world_size  # the log has the first process's alone
-            run.note(
-                rollouts={k: round(sum(e.get(k, 0) for e in history) * times) for k in _COUNTS}
-            )
+    """Steps count from 1. `score` is called after each, and with 0 before the first."""
+    accelerator, (latest, done) = learner.accelerator, run.latest()
+    optimizer = learner.prepare(latest)
+    model, peak = learner.model, run.record["learning_rate"]
+    if accelerator.device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+        # glibc would give each large tensor back to the kernel, and fault it in again next step.
+        ctypes.CDLL(None).mallopt(-1, -1)  # M_TRIM_THRESHOLD
+        ctypes.CDLL(None).mallopt(-4, 0)  # M_MMAP_MAX
+    if latest is not None:
+        _restore(latest, model, optimizer)
+    history = run.start_log(done)
+    if not done and (first := score(0)):
+        run.log({"step": 0, **first, "seconds": 0})
+    started = time.monotonic() - (history[-1]["seconds"] if history else 0)
+    with run.progress("Training", steps - done) as advance:
+        for step in range(done + 1, steps + 1):
+            torch.manual_seed(hash((run.settings.seed, step, accelerator.process_index)))
+            batches, metrics = batches_of(step)
+            rate = peak * min(step / math.ceil(steps / 20), (steps - step + 1) / (0.95 * steps), 1)
+            optimizer.param_groups[0]["lr"] = rate
+            metrics |= _update(learner, optimizer, batches) | score(step)
+            if math.isnan(metrics["loss"]):
+                raise ModelError(f"The loss is NaN at step {step}. Lower --learning-rate.")
+            seconds = round(time.monotonic() - started, 1)
+            run.log({"step": step, **metrics, "learning_rate": rate, "seconds": seconds})
+            advance()
+            if step % math.ceil(steps / 20) == 0 and accelerator.is_main_process:
+                key = "reward" if "reward" in metrics else "loss"
+                log.info("step %d of %d: %s %.3f", step, steps, key, metrics[key])
+            if step % (save_steps or run.settings.save_steps) == 0 and step < steps:
+                learner.save(folder := run.checkpoint(step))
+                state = state_dict.get_optimizer_state_dict(model, optimizer)
+                shards.save(state, checkpoint_id=folder / "optimizer")  # type: ignore[attr-defined]
+                if accelerator.is_main_process:
+                    run.saved(step)
+                    plot_curves(run.out / "curves.png", history)
+    learner.save(run.final)
+    if accelerator.is_main_process:
+        run.publish(steps=steps, seconds=history[-1]["seconds"])
         plot_curves(run.out / "curves.png", history)
         write_card(run.out, run.record)
-        run.note(finished=True)
-        run.clean_up()
-    trainer.accelerator.wait_for_everyone()
-    trainer.accelerator.end_training()
+        run.finish()
+    accelerator.wait_for_everyone()
+    accelerator.end_training()
 
 
-_COUNTS = ("episodes", "left_out", "observations", "from_model")
-_CONFIGS = ("config.json", "adapter_config.json")
+def _update(learner: Learner, optimizer: Any, batches: list[Batch]) -> Metrics:
+    """One step of the optimiser. Every process has to make as many passes as the busiest."""
+    accelerator, model, total = learner.accelerator, learner.model.train(), 0.0
+    if not (passes := max(gather_object([len(batches)]))):
+        return {"loss": total}
+    for number, batch in enumerate([*batches, *[_NOTHING] * (passes - len(batches))], 1):
+        # Under FSDP, a pass that does not share its gradients keeps all of them in memory.
+        shares = number == passes or learner.is_sharded
+        with nullcontext() if shares else accelerator.no_sync(model):
+            logps, balancing = log_probabilities(model, batch.trees, batch.temperature)
+            loss = batch.loss(logps)
+            accelerator.backward(loss + balancing * learner.balancing / passes)
+        total += loss.item()
+    norm = accelerator.clip_grad_norm_(model.parameters(), 1.0)
+    optimizer.step()
+    optimizer.zero_grad()
+    return {"loss": total, "grad_norm": norm.item()}
 
 
-def _keep_freed_memory() -> None:
-    """glibc gives each large tensor back to the kernel, and the next step faults it in again.
-
-    On a CPU that is a sixth of a step.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
-        ctypes.CDLL(None).mallopt(trim_threshold, -1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
-
-
-def _steps(state: Any) -> list[dict[str, Any]]:
-    return [entry for entry in state.log_history if "loss" in entry or "real_reward" in entry]
+def _restore(checkpoint: Path, model: Any, optimizer: Any) -> None:
+    if (file := checkpoint / "optimizer.pt").exists():  # as Transformers' Trainer saved it
+        names = [name for name, weight in model.named_parameters() if weight.requires_grad]
+        theirs = sorted(range(len(names)), key=lambda n: bool(re.search("bias|norm", names[n])))
+        state = {theirs[n]: moments for n, moments in torch.load(file)["state"].items()}
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        return
+    saved = state_dict.get_optimizer_state_dict(model, optimizer)
+    shards.load(saved, checkpoint_id=checkpoint / "optimizer")  # type: ignore[attr-defined]
+    state_dict.set_optimizer_state_dict(model, optimizer, saved)
 
 
-class _ProgressCallback(transformers.TrainerCallback):
-    def __init__(self, run: RunFolder, trainer: Any, progress: Progress, stack: ExitStack) -> None:
-        self._run = run
-        self._trainer = trainer
-        self._progress = progress
-        self._stack = stack
-        self._log = run.out / "log.jsonl"
+def fit_sequences(run: RunFolder, learner: Learner, trees: Iterable[packing.PrefixTree]) -> None:
+    """Next-token training. The rows wait on disk, so that they need not fit in memory."""
+    settings, accelerator = run.settings, learner.accelerator
+    assert isinstance(settings, PackingSettings)
+    with tempfile.TemporaryFile(dir=run.out) as file:
+        places, tokens, in_loss = [], 0, 0
+        for row in packing.packed(trees, learner.pack_length(settings.pack_length)):
+            places.append(file.tell())
+            pickle.dump(row, file)
+            tokens, in_loss = tokens + sum(map(len, row)), in_loss + packing.count_in_loss(row)
+        run.note(data={"batches": len(places), "tokens": tokens, "tokens_in_loss": in_loss})
+        steps, share = schedule(run, learner, places, 1)
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        done = _steps(state)
-        self._started = time.monotonic() - (done[-1]["seconds"] if done else 0)
-        if is_main_process():
-            with atomic_write(self._log) as file:
-                file.writelines(map(encode_line, done))
-            bar = self._progress("Training", state.max_steps - state.global_step)
-            self._advance = self._stack.enter_context(bar)
+        def batches_of(step: int) -> tuple[list[Batch], Metrics]:
+            rows = []
+            for place in share(step):
+                file.seek(place)
+                rows.append(pickle.load(file))
+            loss = partial(_mean_loss, sum(map(packing.count_in_loss, rows)))
+            taken = step * settings.accumulation * accelerator.num_processes
+            return [Batch(row, loss) for row in rows], {"epoch": taken / len(places)}
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if state.global_step >= state.max_steps:
-            control.should_save = False  # the model itself is about to be saved
+        fit(run, learner, settings.max_steps or steps, batches_of)
 
-    def on_log(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        entry = state.log_history[-1]
-        if "loss" not in entry:
-            return
-        if math.isnan(entry["loss"]):
-            raise ModelError(f"The loss is NaN at step {entry['step']}. Lower --learning-rate.")
-        entry["seconds"] = round(time.monotonic() - self._started, 1)
-        if not is_main_process():
-            return
-        with self._log.open("ab") as file:
-            file.write(encode_line(entry))
-        self._advance()
-        every = math.ceil(state.max_steps / _LINES_OF_PROGRESS)
-        if not sys.stderr.isatty() and entry["step"] % every == 0:
-            key = "reward" if "reward" in entry else "loss"
-            recent = [step[key] for step in _steps(state)[-every:] if key in step]
-            shown = f": {key} {mean(recent):.3f}" if recent else ""
-            logging.getLogger("nextstate").info(f"step {entry['step']} of {state.max_steps}{shown}")
 
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._trainer.accelerator.wait_for_everyone()
-        if is_main_process():
-            self._run.saved(state.global_step)
-            plot_curves(self._run.out / "curves.png", _steps(state))
+def _mean_loss(count: int, logps: torch.Tensor) -> torch.Tensor:
+    return -logps.sum() / count
+
+
+def schedule(
+    run: RunFolder, learner: Learner, items: list[Any], batch: int
+) -> tuple[int, Callable[[int], list[Any]]]:
+    """The steps that `--epochs` take, and this process's items in a step. Each pass is shuffled."""
+    settings, accelerator = run.settings, learner.accelerator
+    own, orders = batch * settings.accumulation, dict[int, list[Any]]()
+
+    def item(number: int) -> Any:
+        epoch, place = divmod(number, len(items))
+        if epoch not in orders:
+            orders[epoch] = random.Random(f"{settings.seed}:{epoch}").sample(items, len(items))
+        return orders[epoch][place]
+
+    def share(step: int) -> list[Any]:
+        first = ((step - 1) * accelerator.num_processes + accelerator.process_index) * own
+        return [item(number) for number in range(first, first + own)]
+
+    epochs = getattr(settings, "epochs", 1)
+    return math.ceil(epochs * len(items) / own / accelerator.num_processes), share

@@ -1,17 +1,19 @@
 """From tokenised turns to batches: windows, which share their prefixes, in rows with no padding."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+Ids = tuple[int, ...]
 _PACKED_TOGETHER = 4096
 
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
-    ids: tuple[int, ...] = ()
+    ids: Ids = ()
     in_loss: tuple[bool, ...] = ()
 
     @classmethod
@@ -32,7 +34,7 @@ class Tokens:
 class PrefixTree:
     """Sequences that begin alike. The prefix is computed once, and carries no loss."""
 
-    prefix: tuple[int, ...]
+    prefix: Ids
     branches: list[Tokens] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -86,11 +88,12 @@ def packed(trees: Iterable[PrefixTree], length: int) -> Iterator[list[PrefixTree
     """Rows of about `length` tokens, by best fit. A longer sequence has a row to itself."""
     stream = iter(trees)
     while chunk := list(islice(stream, _PACKED_TOGETHER)):
-        rows: list[dict[tuple[int, ...], PrefixTree]] = []
+        rows: list[dict[Ids, PrefixTree]] = []
         free: list[int] = []
-        sharing: dict[tuple[int, ...], set[int]] = defaultdict(set)
+        sharing: dict[Ids, set[int]] = defaultdict(set)
         branches = [(tree.prefix, branch) for tree in chunk for branch in tree.branches]
-        for prefix, branch in sorted(branches, key=lambda item: -len(item[1])):
+        # Longest first would fit tighter, but a step would then see only one kind of sequence.
+        for prefix, branch in random.Random(0).sample(branches, len(branches)):
             shared, whole = sharing[prefix], len(prefix) + len(branch)
             fitting = [n for n in shared if free[n] >= len(branch)]
             fitting = fitting or [n for n, left in enumerate(free) if left >= whole]
@@ -103,6 +106,10 @@ def packed(trees: Iterable[PrefixTree], length: int) -> Iterator[list[PrefixTree
             shared.add(chosen)
             rows[chosen].setdefault(prefix, PrefixTree(prefix)).branches.append(branch)
         yield from (list(row.values()) for row in rows)
+
+
+def count_in_loss(trees: Iterable[PrefixTree]) -> int:
+    return sum(sum(branch.in_loss) for tree in trees for branch in tree.branches)
 
 
 def as_row(trees: Iterable[PrefixTree]) -> dict[str, Any]:

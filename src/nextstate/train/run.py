@@ -1,6 +1,7 @@
 """A stage's folder: what it was told, how far it has come, and at last the model."""
 
 import hashlib
+import json
 import os
 import re
 import secrets
@@ -12,14 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.core.errors import InputError
-from nextstate.core.files import exclusive, read_text, unreadable
-from nextstate.core.jsonio import has_keys, read_json, write_json
+from nextstate.core.files import atomic_write, exclusive, read_text, unreadable
+from nextstate.core.jsonio import encode_line, has_keys, read_json, write_json
 from nextstate.core.validation import check_format
 from nextstate.eval.journal import difference
 from nextstate.train.settings import OptimizerSettings, StageSettings
 
 FORMAT = 1
-RECORD = "training.json"
+RECORD, MEMORY, _LOG = "training.json", "memory.json", "log.jsonl"
+_CONFIGS = ("config.json", "adapter_config.json")
 _COMPLETE = "complete"
 """Marks a checkpoint that was written whole, and lists its files."""
 _CHECKPOINT = re.compile(r"checkpoint-\d+")
@@ -28,7 +30,7 @@ _MODEL_FILE = re.compile(
     r"|chat_template\.jinja|(adapter_)?model.*\.safetensors(\.index\.json)?"
 )
 _is_record = has_keys("format", "stage", "finished", "settings")
-_LIBRARIES = ("nextstate", "torch", "transformers", "trl", "peft", "accelerate")
+_LIBRARIES = ("nextstate", "torch", "transformers", "peft", "accelerate")
 
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[], None]]]
 
@@ -79,7 +81,7 @@ def hashes(settings: StageSettings) -> dict[str, str]:
 
 def plain(settings: StageSettings) -> dict[str, Any]:
     """The settings as JSON, without how other models are reached: a URL can hold a password."""
-    values = settings.model_dump(mode="json")
+    values = settings.model_dump(mode="json", exclude={"vllm_url"})
     for key, value in settings:
         if hasattr(value, "sampling"):
             values[key] = value.sampling()
@@ -87,11 +89,12 @@ def plain(settings: StageSettings) -> dict[str, Any]:
 
 
 class RunFolder:
-    def __init__(self, stage: str, settings: OptimizerSettings, out: Path) -> None:
-        self.settings = settings
-        self.out = out
+    def __init__(self, stage: str, settings: OptimizerSettings, out: Path, progress: Progress):
+        self.settings, self.out, self.progress = settings, out, progress
         self.checkpoints = out / "checkpoints"
-        self.rows = self.checkpoints / "rows.arrow"
+        self.history: list[dict[str, Any]] = []
+        self.memory: dict[str, Any] = {}
+        """What a stage needs in a checkpoint besides the model."""
         self.final = self.checkpoints / "final"
         self.record: dict[str, Any] = {
             "format": FORMAT,
@@ -104,24 +107,50 @@ class RunFolder:
             "parent": read_record(Path(settings.model)),
         }
 
-    def latest(self) -> Path | None:
-        """The newest checkpoint that was written whole."""
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / f"checkpoint-{step}"
+
+    def latest(self) -> tuple[Path | None, int]:
+        """The newest checkpoint that was written whole, and its step."""
         whole = (path for path in self._checkpoints() if (path / _COMPLETE).exists())
-        return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+        step = max((int(path.name.rpartition("-")[2]) for path in whole), default=0)
+        return self.checkpoint(step) if step else None, step
+
+    def start_log(self, step: int) -> list[dict[str, Any]]:
+        """Forget what was logged after the checkpoint of this step. Gives the log, which grows."""
+        lines = read_text(self.out / _LOG).split("\n")[:-1] if step else []
+        self.history = [entry for entry in map(json.loads, lines) if entry["step"] <= step]
+        if is_main_process():
+            with atomic_write(self.out / _LOG) as file:
+                file.writelines(map(encode_line, self.history))
+        return self.history
+
+    def log(self, entry: dict[str, Any]) -> None:
+        self.history.append(entry)
+        if is_main_process():
+            with (self.out / _LOG).open("ab") as file:
+                file.write(encode_line(entry))
 
     def saved(self, step: int) -> None:
         """A checkpoint is whole, so the others can go."""
-        newest = self.checkpoints / f"checkpoint-{step}"
+        write_json((newest := self.checkpoint(step)) / MEMORY, self.memory)
         names = "\n".join(path.name for path in newest.iterdir())
         (newest / _COMPLETE).write_text(names, encoding="utf-8")
         for older in set(self._checkpoints()) - {newest}:
             _discard(older)
 
-    def clean_up(self) -> None:
+    def publish(self, **facts: Any) -> None:
+        """Move the model in. It counts as one once it has its configuration, so that is last."""
+        for file in sorted(self.final.iterdir(), key=lambda file: file.name in _CONFIGS):
+            file.replace(self.out / file.name)
+        self.note(**facts)
+
+    def finish(self) -> None:
         """Delete what was kept for resuming. Whatever someone else put there stays."""
+        self.note(finished=True)
         for checkpoint in self._checkpoints():
             _discard(checkpoint)
-        self.rows.unlink(missing_ok=True)
+        (self.checkpoints / "rows.arrow").unlink(missing_ok=True)  # from Transformers' Trainer
         for folder in (self.final, self.checkpoints):
             if not any(folder.iterdir()):
                 folder.rmdir()
@@ -137,7 +166,7 @@ class RunFolder:
     def _check(self) -> None:
         check_folder(self.out)
         old = read_record(self.out)
-        if old is not None and (old["finished"] or self.latest() is not None):
+        if old is not None and (old["finished"] or self.latest()[1]):
             if old["finished"]:
                 self.record["processes"] = old["processes"]
             if changed := difference(_identity(old), _identity(self.record)):
@@ -170,9 +199,11 @@ def _identity(record: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def open_run(stage: str, settings: OptimizerSettings, out: Path) -> Iterator[RunFolder]:
+def open_run(
+    stage: str, settings: OptimizerSettings, out: Path, progress: Progress
+) -> Iterator[RunFolder]:
     """The same settings resume a run, and others are refused once it has anything to lose."""
-    run = RunFolder(stage, settings, out)
+    run = RunFolder(stage, settings, out, progress)
     with exclusive(out) if is_main_process() else nullcontext():
         run._check()
         run.note()

@@ -21,6 +21,8 @@ class TrajectorySettings(StageSettings):
     data: Path = Field(description="A file of trajectories.")
     world: list[str] = _setting([], "A world file to fill in what the trajectories leave out.")
     include_simulated: bool = _setting(False, "Also learn from turns that are not real.")
+    whole: bool | None = _setting(None, "Only the turns that a --world's other sources decline.")
+    queries: int | None = _setting(None, "Turns to use. [default: by the stage]", ge=1)
 
 
 class OptimizerSettings(StageSettings):
@@ -39,8 +41,8 @@ class EpochSettings(OptimizerSettings):
 
 
 class WorldModelSettings(EpochSettings, TrajectorySettings):
-    layout: Literal["terse", "full"] | None = _setting(
-        None, "terse or full. [default: the checkpoint's, or terse under 3B parameters]"
+    layout: Literal["terse", "brief", "full"] | None = _setting(
+        None, "terse, brief or full. [default: the checkpoint's, or by its size]"
     )
     template: Path | None = _setting(None, "A system prompt template for the checkpoint to keep.")
 
@@ -58,11 +60,11 @@ class CptSettings(WorldModelSettings, PackingSettings):
     turn_weights: bool = _setting(True, "Leave most turns that teach little out of the loss.")
     text: list[Path] = _setting([], "Plain text to mix in: a text file, or JSONL with `text`.")
     text_share: float = _setting(0.1, "The most of the tokens that are plain text.", gt=0, lt=1)
+    max_new_tokens: int | None = _setting(None, "With --whole, learn this much of a reply.", ge=1)
 
 
 class SftSettings(WorldModelSettings, PackingSettings, RewardSettings):
     teacher: ModelConfig | None = None
-    queries: int | None = _setting(None, "Turns to ask. [default: one of each trajectory]", ge=1)
     samples: int = _setting(3, "Answers to each query.", ge=1)
     threshold: float = _setting(0.8, "The reward that the best answer needs.", ge=0, le=1)
     templates: Path | None = _setting(None, "A folder of .txt templates to vary among.")
@@ -74,6 +76,7 @@ class RlSettings(WorldModelSettings, RewardSettings):
     updates: int = _setting(2, "Optimiser steps on each set of answers.", ge=1)
     max_new_tokens: int = _setting(512, "A longer answer scores 0.", ge=1)
     temperature: float = _setting(1.0, "Of the answers.", gt=0)
+    vllm_url: str | None = _setting(None, "A vLLM server that is to sample the answers.")
 
 
 class PromptSearchSettings(TrajectorySettings, RewardSettings):

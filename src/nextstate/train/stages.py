@@ -9,7 +9,8 @@ from nextstate.core.errors import missing_extra
 from nextstate.train.run import Progress, open_run
 from nextstate.train.settings import OptimizerSettings, PromptSearchSettings, StageSettings
 
-_NEEDED = ("torch", "transformers", "trl", "peft", "accelerate", "datasets", "matplotlib")
+_NEEDED = ("torch", "transformers", "peft", "accelerate", "matplotlib")
+_MODULES = {"imitate": "agent.imitate", "agent": "agent.rl"}
 
 
 def run_stage(
@@ -20,13 +21,14 @@ def run_stage(
     `force` is for a search. A stage that trains never replaces a file of another's.
     """
     if isinstance(settings, PromptSearchSettings):
-        from nextstate.train.prompts import search
+        from nextstate.train.world.prompts import search
 
         return search(settings, out, progress, force)
     assert isinstance(settings, OptimizerSettings)
     if not all(map(find_spec, _NEEDED)):
         raise missing_extra("Training", "train")
-    with open_run(stage, settings, out) as run:
+    with open_run(stage, settings, out, progress) as run:
         if not run.record["finished"]:
-            importlib.import_module(f"nextstate.train.{stage}").train(run, settings, progress)
+            module = _MODULES.get(stage, f"world.{stage}")
+            importlib.import_module(f"nextstate.train.{module}").train(run, settings)
         return run.record

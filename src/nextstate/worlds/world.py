@@ -90,7 +90,8 @@ class World:
         given |= {"name": str(model)} if model is not None else {}
         given |= {"base_url": base_url} if base_url is not None else {}
         settings = spec.model.model_dump(exclude_unset=True) | given
-        spec = replace(spec, model=validate(ModelConfig, settings, "The model's settings"))
+        config = validate(ModelConfig, settings, "The model's settings")
+        spec = replace(spec, model=config, is_replayed=replay is not None)
         return cls(spec, name, _model(spec.model, record, replay))
 
     @property

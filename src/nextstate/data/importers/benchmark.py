@@ -7,6 +7,7 @@ from typing import Any
 from nextstate.core.errors import InputError
 from nextstate.core.jsonio import json_or
 from nextstate.data.importers.raw import RawEpisode, RawTurn
+from nextstate.domains.base import Domain
 from nextstate.domains.registry import get_domain
 from nextstate.domains.screens import ScreenDomain
 
@@ -29,15 +30,12 @@ def pieces(row: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
         prompts.append(row["current_prompt"])
     if not prompts or not responses:
         raise InputError("the row has no prompt or no response.")
-    domain = get_domain(str(row["task"]).rpartition("/")[2].lower()).name
-    turns = [[_action(p), _observation(r)] for p, r in zip(prompts, responses, strict=False)]
-    context = {
-        key: found[1]
-        for key, pattern in (("initial_observation", _STATE), ("task", _TASK))
-        if (found := pattern.search(prompts[0]))
-    }
-    piece = {"domain": domain, "id": row.get("id"), "context": context, "turns": turns}
-    yield [domain, context, turns[0]], piece
+    domain = get_domain(str(row["task"]).rpartition("/")[2].lower())
+    pairs = zip(prompts, responses, strict=False)
+    turns = [[action_in(prompt, domain), observation_in(response)] for prompt, response in pairs]
+    context = {"initial_observation": state_in(prompts[0]), "task": task_in(prompts[0])}
+    piece = {"domain": domain.name, "id": row.get("id"), "context": context, "turns": turns}
+    yield [domain.name, context, turns[0]], piece
 
 
 def read(rows: list[dict[str, Any]]) -> Iterator[RawEpisode]:
@@ -48,30 +46,32 @@ def read(rows: list[dict[str, Any]]) -> Iterator[RawEpisode]:
     for row in longest:
         run = RawEpisode("AgentWorldBench", domain=row["domain"], context=row["context"])
         run.group = None if row["id"] is None else f"{row['domain']}-{row['id']}"
-        is_text = isinstance(get_domain(row["domain"]), ScreenDomain)
-        for action, observation in row["turns"]:
-            run.steps.append(RawTurn(action if is_text else _decoded(action), observation))
+        run.steps += [RawTurn(action, observation) for action, observation in row["turns"]]
         yield run
-
-
-def _decoded(action: str) -> Any:
-    """A command such as `true` happens to be JSON too."""
-    value = json_or(action)
-    return value if isinstance(value, str | dict | list) else action
 
 
 def _texts(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else list(value)
 
 
-def _action(prompt: str) -> str:
+def action_in(prompt: str, domain: Domain) -> Any:
     found = _ACTION.search(prompt)
     if found is None:
-        raise InputError("a prompt of the row has no **Action:**.")
-    return found[2] if found[1] else found[3].strip()
+        raise InputError("a prompt has no **Action:**.")
+    text = found[2] if found[1] else found[3].strip()
+    value = None if isinstance(domain, ScreenDomain) else json_or(text)
+    return value if isinstance(value, str | dict | list) else text  # `true` is JSON too
 
 
-def _observation(response: str) -> str:
+def state_in(prompt: str) -> str:
+    return found[1] if (found := _STATE.search(prompt)) else ""
+
+
+def task_in(prompt: str) -> str:
+    return found[1] if (found := _TASK.search(prompt)) else ""
+
+
+def observation_in(response: str) -> str:
     tagged = _TAGGED.fullmatch(response)
     text = re.sub(
         r"\A\s*\*\*Environment Observation:\*\*\n?", "", tagged[1] if tagged else response

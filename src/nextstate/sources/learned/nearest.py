@@ -3,10 +3,12 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rapidfuzz import fuzz, process
+
+from nextstate.predict.adapting import swapped
 
 _COMPARED_CHARS = 1000
 _SAYS_MISSING = re.compile(r"(?i)\b(not found|not exist|no such|unknown|no \w+ (with|found))\b")
@@ -45,25 +47,8 @@ class LoggedResults:
         nearest = process.extractOne(wanted, self._short[name, exists], scorer=fuzz.ratio)[2]
         key = self._keys[name, exists][nearest]
         text, is_error = self._results[name][key].most_common(1)[0][0]
-        swaps = dict(_swaps(json.loads(key), dict(arguments)))
-        if text[:1] in "{[":
-            swaps = {json.dumps(old)[1:-1]: json.dumps(new)[1:-1] for old, new in swaps.items()}
-        if swaps:
-            olds = "|".join(map(re.escape, sorted(swaps, key=len, reverse=True)))
-            text = re.sub(rf"(?<!\w)(?:{olds})(?!\w)", lambda found: swaps[found[0]], text)
-        return text, is_error
+        return swapped(text, json.loads(key), dict(arguments)), is_error
 
 
 def _key(arguments: Mapping[str, Any]) -> str:
     return json.dumps(dict(arguments), sort_keys=True, ensure_ascii=False)
-
-
-def _swaps(old: Any, new: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in old:
-            yield from _swaps(old[name], new.get(name))
-    elif isinstance(old, list) and isinstance(new, list):
-        for pair in zip(old, new, strict=False):
-            yield from _swaps(*pair)
-    elif type(old) is type(new) and type(old) in (str, int) and old != new and len(str(old)) > 2:
-        yield str(old), str(new)

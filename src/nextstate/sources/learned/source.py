@@ -20,7 +20,7 @@ class LearnedSource:
     def __init__(self, world: WorldSpec, rules: Path) -> None:
         turns = (t for example in world.examples for t in example.turns if t.source == "real")
         calls = ((world.domain.call(turn.action), turn) for turn in turns)
-        logged = LoggedResults(
+        self._logged = LoggedResults(
             (c.name, c.arguments, t.observation, bool(t.is_error)) for c, t in calls
         )
 
@@ -29,7 +29,7 @@ class LearnedSource:
                 return rate >= nearest.model
             return world.model.is_starter or rate >= _UNMEASURED_MODEL
 
-        self._backend = Backend(read_rules(rules), logged, prefers_logs)
+        self._backend = Backend(read_rules(rules), self._logged, prefers_logs)
         self.tools = self._backend.book.tools.keys()
 
     def start(self, spec: WorldSpec) -> Memory:
@@ -42,6 +42,9 @@ class LearnedSource:
             return None
         if reply is None or (observation := _observation(step, reply)) is None:
             step.notes += self._notes(step)
+            logged = self._logged.same_call(name, arguments)
+            if name in self.tools and (found := logged or self._backend.adapted(name, arguments)):
+                step.guess = found[0]
             return None
         if isinstance(reply.how, Applied):
             edits = reply.how.edits

@@ -58,9 +58,7 @@ class ScreenSource:
         if not any(node.role for node in visit.memory.screen.nodes) and self._file is None:
             return None
         guess = self._again(visit.invented, attempt) or (
-            self._from_logs(visit, attempt, step.spec)
-            if self._file
-            else self._alone(visit, attempt)
+            self._from_logs(visit, attempt, step) if self._file else self._alone(visit, attempt)
         )
         if guess is None:
             step.notes += self._notes(visit, attempt, step.spec)
@@ -85,8 +83,9 @@ class ScreenSource:
             return visit
         return replace(visit, trust=least([visit.trust, turn.confidence]))
 
-    def _from_logs(self, visit: ScreenVisit, attempt: ScreenStep, spec: WorldSpec) -> Guess | None:
+    def _from_logs(self, visit: ScreenVisit, attempt: ScreenStep, step: Step) -> Guess | None:
         assert self._file is not None
+        spec = step.spec
         proposals = propose(self._graph, visit.real, attempt, spec.context.description)
         choice = choose(proposals, self._file.weights, attempt.effect.kind)
         chance = confidence(choice, self._file.confidence)
@@ -98,6 +97,7 @@ class ScreenSource:
         )
         if is_likely or is_known or is_row or (spec.model.is_starter and spec.guesses):
             return choice.proposal.screen, chance
+        step.guess = choice.proposal.screen.text
         return None
 
     def _alone(self, visit: ScreenVisit, attempt: ScreenStep) -> Guess | None:

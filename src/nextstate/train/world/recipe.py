@@ -1,19 +1,21 @@
 """A recipe: stages in order, an evaluation after each, and the exported model."""
 
 import logging
+import multiprocessing
 import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import chdir, closing
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from nextstate.core import aio
 from nextstate.core.errors import InputError, NextstateError, suggest
 from nextstate.core.files import check_replaceable
 from nextstate.core.jsonio import write_json
@@ -22,21 +24,16 @@ from nextstate.core.validation import KeyPath, Locate, Record, check_format, val
 from nextstate.core.yamlio import read_yaml
 from nextstate.eval import fidelity
 from nextstate.eval.journal import check_outputs
-from nextstate.eval.simulators import Simulators
-from nextstate.models.config import ModelConfig
 from nextstate.models.convert import is_converted
-from nextstate.train import prompts, report
-from nextstate.train.export import export, gguf_path
-from nextstate.train.rewards import Reward
+from nextstate.models.export import export, gguf_path
 from nextstate.train.run import FORMAT, Progress, check_folder, hashes, read_record
 from nextstate.train.settings import (
     WORLD_STAGES,
     PromptSearchSettings,
-    RewardSettings,
     TrajectorySettings,
-    WorldModelSettings,
 )
 from nextstate.train.stages import run_stage
+from nextstate.train.world import prompts, report
 
 BASE = "base"
 log = logging.getLogger("nextstate")
@@ -49,19 +46,12 @@ class _Step(BaseModel):
     start: str | None = None
 
 
-class _Evaluation(RewardSettings):
-    data: Path
-    world: list[str] = Field(default_factory=list)
-    limit: int | None = Field(default=None, ge=1)
-    model: ModelConfig = Field(default_factory=ModelConfig)
-
-
 class _File(Record):
     format: int
     model: str
     accelerate: Path | None = None
     stages: list[_Step] = Field(min_length=1)
-    eval: _Evaluation
+    eval: report.Evaluation
     export: str | None = None
 
 
@@ -123,15 +113,17 @@ def run_recipe(path: Path, out: Path, progress: Progress, force: bool = False) -
     with chdir(path.parent):
         _check_data(recipe)
         _check_outputs(recipe, out, force)
-        results = [_evaluate(recipe, BASE, None, None, out, progress, force)]
+        trained_on = list(dict.fromkeys(step.settings.data for step in recipe.steps))
+        evaluate = partial(report.evaluate, recipe.file.eval, trained_on, out, progress, force)
+        results = [_apart(evaluate, BASE, None, recipe.models[BASE], None)]
         found: dict[str, Path | None] = {BASE: None}
         for step in recipe.steps:
             log.info("Stage %s, from %s", step.name, step.start)
             searched = found[step.start]
             _run_step(recipe, _with_templates(step, searched), out, progress, force)
             found[step.name] = out / step.name if step.stage == "prompts" else None
-            template = _template_in(found[step.name])
-            results.append(_evaluate(recipe, step.name, step.start, template, out, progress, force))
+            model = recipe.models[step.name], _template_in(found[step.name])
+            results.append(_apart(evaluate, step.name, step.start, *model))
             text = report.write(out, results)
         if recipe.file.export is not None:
             text += f"\nExported {export(Path(recipe.models[recipe.file.export]), force=force)}\n"
@@ -183,12 +175,10 @@ def _with_templates(step: RecipeStep, search: Path | None) -> RecipeStep:
 
 
 def _run_step(recipe: Recipe, step: RecipeStep, out: Path, progress: Progress, force: bool) -> None:
-    """Training has a process of its own, so that its memory is free for the evaluation."""
     record = read_record(out / step.name)
     if isinstance(step.settings, PromptSearchSettings) or (record and record["finished"]):
-        run_stage(step.stage, step.settings, out / step.name, progress, force)  # or check it
+        _apart(run_stage, step.stage, step.settings, out / step.name, progress, force)
         return
-    assert isinstance(step.settings, WorldModelSettings)
     launcher = []
     if recipe.file.accelerate is not None:
         launcher = ["-m", "accelerate.commands.launch", f"--config_file={recipe.file.accelerate}"]
@@ -205,30 +195,7 @@ def _run_step(recipe: Recipe, step: RecipeStep, out: Path, progress: Progress, f
         raise (InputError if status == 2 else NextstateError)(f"The stage {step.name} failed.")
 
 
-def _evaluate(
-    recipe: Recipe,
-    name: str,
-    start: str | None,
-    template: Path | None,
-    out: Path,
-    progress: Progress,
-    force: bool,
-) -> report.StageResult:
-    """The model alone, with no exact state and no examples."""
-    log.info("Evaluating %s", name)
-    settings, folder = recipe.file.eval, out / "eval" / name
-    model = settings.model.model_dump(exclude_unset=True)
-    model |= {"name": recipe.models[name], "template": template}
-    trained_on = list(dict.fromkeys(step.settings.data for step in recipe.steps))
-    with (
-        closing(
-            Simulators(settings.data, settings.world, (), True, model, trained_on)
-        ) as simulators,
-        closing(Reward(settings)) as reward,
-    ):
-        bar = partial(progress, name)
-        summary = fidelity.evaluate(simulators, folder, bar, settings.limit, force=force)
-        rewards = aio.run(report.rewards_of(simulators, folder, reward))
-    return report.StageResult(
-        name, start, summary, rewards, reward.rubric, report.similarities_of(folder)
-    )
+def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Whatever loads a model has a process of its own, so that the next stage has its memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()

@@ -7,14 +7,12 @@ from pydantic import BaseModel, Field
 from nextstate.core.errors import InputError
 from nextstate.core.jsonio import read_jsonl
 from nextstate.core.validation import validate
-from nextstate.predict.history import Exchange
 from nextstate.predict.prompt import message
 from nextstate.train.learner import Learner
 from nextstate.train.loop import fit_sequences
 from nextstate.train.packing import PrefixTree, windows
-from nextstate.train.run import Progress, RunFolder
+from nextstate.train.run import RunFolder
 from nextstate.train.settings import ImitateSettings
-from nextstate.train.turns import TrainingConversation
 
 
 class _Message(BaseModel):
@@ -26,11 +24,10 @@ class _Chat(BaseModel):
     messages: list[_Message] = Field(min_length=3)
 
 
-def train(run: RunFolder, settings: ImitateSettings, progress: Progress) -> None:
-    learner = Learner.of_policy(settings)
-    fit_sequences(
-        run, learner, lambda: sequences(settings, learner), learner.learning_rate(0.5), progress
-    )
+def train(run: RunFolder, settings: ImitateSettings) -> None:
+    learner = Learner(settings)
+    run.note(learning_rate=learner.learning_rate(0.5))
+    fit_sequences(run, learner, sequences(settings, learner))
 
 
 def sequences(settings: ImitateSettings, learner: Learner) -> Iterator[PrefixTree]:
@@ -42,8 +39,8 @@ def sequences(settings: ImitateSettings, learner: Learner) -> Iterator[PrefixTre
             raise InputError(
                 f"{where}: expected a system message, then user and assistant in turn."
             )
-        exchanges = list(map(Exchange, chat[1::2], chat[2::2]))
-        talk = TrainingConversation(chat[:1], exchanges, [True] * len(exchanges))
-        yield from windows(*learner.conversation(talk), learner.max_length)
+        yield from windows(
+            *learner.conversation(chat, [True] * (len(chat) // 2)), learner.max_length
+        )
     if not line:
         raise InputError(f"{settings.data} holds no chats.")

@@ -1,7 +1,7 @@
 """Episodes played by the model that is being trained, in step with each other, as tokens."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nextstate.agents import dialogue
@@ -12,13 +12,12 @@ from nextstate.agents.toolview import domain_of
 from nextstate.core import aio
 from nextstate.core.env import Env, Observation
 from nextstate.core.errors import InputError, ModelError, RealEnvError, ReplyError, SimulationError
+from nextstate.eval import workers
 from nextstate.models.base import Request
-from nextstate.train.learner import Learner
-from nextstate.train.logits import Ids
-from nextstate.train.packing import Tokens
-from nextstate.train.sampling import TokenChooser
+from nextstate.train.packing import Ids, Tokens
+from nextstate.train.sampling import Sampler, TokenChooser
 
-Sampler = Callable[[Sequence[Ids], Sequence[TokenChooser]], list[Ids]]
+_PLAYED_TOGETHER = 128
 
 
 @dataclass
@@ -40,7 +39,7 @@ class _Round:
     """Samples once every episode that still runs is waiting, so the order is always the same."""
 
     def __init__(self, sampler: Sampler, choosers: Sequence[TokenChooser]) -> None:
-        self._sampler, self._choosers = sampler, choosers
+        self.sampler, self._choosers = sampler, choosers
         self._running = len(choosers)
         self._waiting: dict[int, tuple[Ids, asyncio.Future[Ids]]] = {}
 
@@ -58,7 +57,7 @@ class _Round:
         if self._waiting and len(self._waiting) == self._running:
             numbers = sorted(self._waiting)
             prompts, futures = zip(*map(self._waiting.pop, numbers), strict=True)
-            replies = self._sampler(prompts, [self._choosers[number] for number in numbers])
+            replies = self.sampler(prompts, [self._choosers[number] for number in numbers])
             for future, reply in zip(futures, replies, strict=True):
                 future.set_result(reply)
 
@@ -67,25 +66,18 @@ class _Round:
 class _TokenPolicy:
     """What it sampled stays as it was sampled: encoding the text again could give other tokens."""
 
-    learner: Learner
     round: _Round
     number: int
     goal: str
-    max_new_tokens: int
     rollout: Rollout
 
     async def act(self, env: Env, observation: Observation) -> Move:
-        learner, rollout, domain = self.learner, self.rollout, domain_of(env)
+        learner, rollout, domain = self.round.sampler.learner, self.rollout, domain_of(env)
         messages = dialogue.chat(domain, env.trajectory, self.goal, learner.small_context)
-        if not rollout.prompt:
-            rollout.prompt, shown = (
-                tuple(learner.encode(learner.prompt(Request(messages), False))),
-                [],
-            )
-        else:
-            shown = learner.next_turn(messages[-1]["content"])
+        shown = learner.next_turn(messages[-1]["content"]) if rollout.prompt else ()
+        rollout.prompt = rollout.prompt or learner.encode(learner.prompt(Request(messages)))
         context = (*rollout.prompt, *rollout.rest.ids, *shown)
-        if len(context) + self.max_new_tokens > learner.max_length:
+        if len(context) + self.round.sampler.most > learner.max_length:
             if not rollout.rest:
                 raise InputError(
                     f"A task's prompt of {len(context)} tokens and --max-new-tokens "
@@ -103,39 +95,30 @@ class _TokenPolicy:
 
 
 def play(
-    learner: Learner,
-    sampler: Sampler,
-    max_new_tokens: int,
-    arena: Arena,
-    tasks: Sequence[Task],
-    choosers: Sequence[TokenChooser],
-    seed: int,
+    sampler: Sampler, arena: Arena, plan: Sequence[tuple[Task, TokenChooser]], seed: int
 ) -> list[Rollout]:
     """An episode of each task. Episodes of one task meet the same faults."""
-    rollouts, round = list(map(Rollout, choosers)), _Round(sampler, choosers)
+    rollouts = [Rollout(chooser) for _, chooser in plan]
+    round = _Round(sampler, [chooser for _, chooser in plan])
 
-    async def one(number: int, task: Task, rollout: Rollout) -> None:
-        policy = _TokenPolicy(learner, round, number, task.goal, max_new_tokens, rollout)
+    async def one(number: int) -> None:
+        task, rollout = plan[number][0], rollouts[number]
         try:
+            policy = _TokenPolicy(round, number, task.goal, rollout)
             rollout.attempt = await arena.aattempt(task, policy, seed)
         except (SimulationError, RealEnvError) as error:
             rollout.failure = error
         round.leave()
 
-    async def everything() -> None:
-        running = [
-            asyncio.ensure_future(one(n, *pair))
-            for n, pair in enumerate(zip(tasks, rollouts, strict=True))
-        ]
-        try:
-            await asyncio.gather(*running)
-        finally:
-            for episode in running:
-                episode.cancel()
-            await asyncio.wait(running)
-
-    aio.run(everything())
+    aio.run(workers.each(range(len(plan)), one, len(plan)))
     outages = [r.failure for r in rollouts if isinstance(r.failure, ModelError | RealEnvError)]
     if len(outages) == len(rollouts):
         raise outages[0]
     return rollouts
+
+
+def greedy(sampler: Sampler, arena: Arena, tasks: Sequence[Task]) -> list[Attempt]:
+    """The attempts in which the environment did not fail."""
+    plan = [(task, TokenChooser()) for task in tasks]
+    parts = (plan[n : n + _PLAYED_TOGETHER] for n in range(0, len(plan), _PLAYED_TOGETHER))
+    return [r.attempt for part in parts for r in play(sampler, arena, part, 0) if r.attempt]

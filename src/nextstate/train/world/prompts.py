@@ -23,10 +23,10 @@ from nextstate.models.base import Model, Request
 from nextstate.models.connect import connect
 from nextstate.predict.prompt import message
 from nextstate.predict.system_prompt import SLOTS
-from nextstate.train.rewards import Reward
 from nextstate.train.run import FORMAT, Progress, hashes, plain
 from nextstate.train.settings import PromptSearchSettings
-from nextstate.train.turns import TrainingTurns, TurnToPredict
+from nextstate.train.world.rewards import Reward
+from nextstate.train.world.turns import Target, TrainingTurns
 
 JOURNAL = "search.journal"
 STYLES = (
@@ -90,8 +90,9 @@ def search(
     rounds = _affordable_rounds(settings)
     original = None if settings.template is None else read_text(settings.template)
     identity = plain(settings) | {"sha256": hashes(settings)}
+    model = settings.model.model_dump(exclude_unset=True)
     with (
-        closing(TrainingTurns(settings, settings.model.model_dump(exclude_unset=True))) as turns,
+        closing(TrainingTurns(settings, model, bool(settings.whole))) as turns,
         closing(Reward(settings)) as reward,
         closing(connect(settings.teacher or settings.model)) as teacher,
         open_journal(out / JOURNAL, identity, outputs_of(settings, out), force) as journal,
@@ -142,7 +143,9 @@ class _Search:
         self._reward = reward
         self._teacher = teacher
         self._journal = journal
-        self._study, self._validation, self._test = _split(turns.queries(2**62), settings)
+        self._study, self._validation, self._test = _split(
+            turns.targets(settings.queries or 2**62), settings
+        )
         self._slots = asyncio.Semaphore(turns.simulators.concurrency)
         self._pending: dict[str, asyncio.Task[dict[str, Any]]] = {}
 
@@ -181,24 +184,22 @@ class _Search:
     async def _validated(self, template: str | None) -> Candidate:
         return Candidate(template, mean(await self._scores(template, self._validation)))
 
-    async def _scores(self, template: str | None, queries: list[TurnToPredict]) -> list[float]:
+    async def _scores(self, template: str | None, queries: list[Target]) -> list[float]:
         return [answer["reward"] for answer in await self._answers(template, queries)]
 
-    async def _answers(
-        self, template: str | None, queries: list[TurnToPredict]
-    ) -> list[dict[str, Any]]:
+    async def _answers(self, template: str | None, queries: list[Target]) -> list[dict[str, Any]]:
         name = hashlib.sha256(ascii(template).encode()).hexdigest()[:16]
         for query in queries:
             if (key := f"{name}:{query.key}") not in self._pending:
                 self._pending[key] = asyncio.create_task(self._answer(key, template, query))
         return await asyncio.gather(*(self._pending[f"{name}:{query.key}"] for query in queries))
 
-    async def _answer(self, key: str, template: str | None, query: TurnToPredict) -> dict[str, Any]:
+    async def _answer(self, key: str, template: str | None, query: Target) -> dict[str, Any]:
         if key not in self._journal:
             async with self._slots:
                 answer = await query.predict(self._settings.seed, template)
                 text = None if answer is None else answer.text
-                reward = await self._reward(query.target, text)
+                reward = await self._reward(query, text)
             # Unjudged counts as worst here, so that confusing the judge cannot win the search.
             self._journal.add(key, {"predicted": text, "reward": reward or 0.0})
         return self._journal.get(key) or {}
@@ -209,8 +210,9 @@ class _Search:
         answers = zip(queries, await self._answers(template, queries), strict=True)
         worst = sorted(answers, key=lambda pair: pair[1]["reward"])[:_FAILURES_SHOWN]
         if (key := f"rewrite:{number}:{round}") not in self._journal:
+            episode = queries[0].before
             text = _ASK.format(
-                template=template or await queries[0].template(),
+                template=template or episode.layout(await episode.model.describe()).template,
                 slots=", ".join(f"{{{slot}}}" for slot in SLOTS),
                 failures="\n\n".join(_failure(*pair) for pair in worst if pair[1]["reward"] < 1),
                 style=STYLES[number % len(STYLES)],
@@ -226,19 +228,17 @@ class _Search:
         return str([untagged, *_TEMPLATE.findall(text)][-1]).strip()
 
 
-def _failure(query: TurnToPredict, answer: dict[str, Any]) -> str:
-    turn = query.target.turn
+def _failure(query: Target, answer: dict[str, Any]) -> str:
+    turn = query.turn
     parts = {
-        "Action": query.target.domain.render_briefly(turn.action),
+        "Action": query.before.spec.domain.render_briefly(turn.action),
         "Predicted": "(no usable reply)" if answer["predicted"] is None else answer["predicted"],
         "Real": turn.observation,
     }
     return "\n".join(f"{label}:\n{clip(text, 600)}" for label, text in parts.items())
 
 
-def _split(
-    queries: list[TurnToPredict], settings: PromptSearchSettings
-) -> tuple[list[TurnToPredict], ...]:
+def _split(queries: list[Target], settings: PromptSearchSettings) -> tuple[list[Target], ...]:
     """Turns to study, to choose on and to report on, from separate groups."""
     groups = list(dict.fromkeys(query.group for query in queries))
     if len(groups) < 3:

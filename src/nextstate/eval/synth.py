@@ -80,4 +80,4 @@ def _chat(domain: Domain, trajectory: Trajectory) -> dict[str, Any]:
     messages = dialogue.chat(domain, trajectory, meta["goal"])
     last = dialogue.said(Answer(meta["answer"]) if "answer" in meta else None)
     about = {"task": trajectory.group, "kind": meta["kind"], "reward": meta["reward"]}
-    return {"messages": [*messages, last], **about, "simulated": True}
+    return {"messages": [*messages, last], **about, "simulated": "simulated" in meta}

@@ -7,30 +7,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import mean, pstdev
 
+import torch
+
 from nextstate.agents.tasks.task import Task
-from nextstate.train.curriculum import Curriculum
-from nextstate.train.logits import Ids
-from nextstate.train.packing import Tokens
-from nextstate.train.rollouts import Rollout
-from nextstate.train.sampling import DetourChooser, TokenChooser
+from nextstate.train.agent.curriculum import Curriculum
+from nextstate.train.agent.rollouts import Rollout
+from nextstate.train.gspo import advantages
+from nextstate.train.packing import Ids, Tokens
+from nextstate.train.sampling import TokenChooser
 from nextstate.train.settings import AgentSettings
 
 Plan = list[tuple[Task, Sequence[TokenChooser]]]
 Played = list[tuple[Task, list[Rollout]]]
 _FINDS_OF_A_KIND = 4
 _FIRST_COUNT = 4.0
+_HOPELESS = 7e-5
+"""Less likely tokens are many, and nearly all garble a name or a tag."""
 _SURE = 0.9
 """An episode with no token less likely than this has next to no gradient, and is not computed."""
 
 
 @dataclass(frozen=True)
 class BatchRow:
-    """Of TRL's batch."""
-
-    prompt: Ids = ()
-    rest: Tokens = field(default_factory=Tokens)
-    advantage: float | None = None
-    """In place of TRL's, which is the reward's distance from its group's mean."""
+    prompt: Ids
+    rest: Tokens
+    advantage: float
 
 
 @dataclass
@@ -45,48 +46,63 @@ class MethodState:
     """By kind, what a `DetourChooser` counted along the whole of the latest greedy episode."""
 
 
-Batch = list[tuple[BatchRow, float | None]]
-"""With each row's reward. TRL leaves a None out of its group."""
+Lessons = tuple[list[BatchRow], list[float]]
+"""What to learn from, and the rewards to log."""
 
 
 class GroupMethod:
     """Every task has as many episodes, and each is compared with the others."""
 
-    def __init__(self, settings: AgentSettings, curriculum: Curriculum) -> None:
+    def __init__(self, settings: AgentSettings, curriculum: Curriculum, memory: MethodState):
         self._settings, self._curriculum = settings, curriculum
-        self.rows_of_a_task, self.temperature = settings.generations, settings.temperature
+        self._finds, self._counts = memory.finds, memory.counts
+        self.temperature = 1.0 if settings.detours else settings.temperature
 
     def plan(self, seeds: Sequence[str]) -> Plan:
-        settings, rows = (self.temperature, self._settings.top_k), range(self.rows_of_a_task)
-        return [
-            (self._curriculum.draw(seed), [TokenChooser(*settings) for _ in rows]) for seed in seeds
-        ]
+        choosers = [TokenChooser(self.temperature, self._settings.top_k)]
+        return [(self._curriculum.draw(s), choosers * self._settings.generations) for s in seeds]
 
-    def batch(self, played: Played, seed: str) -> Batch:
+    def batch(self, played: Played, seed: str) -> Lessons:
+        rows, rewards = [], []
         for task, group in played:
-            if rewards := [rollout.reward for rollout in group if rollout.reward is not None]:
-                self._curriculum.learn(task, mean(rewards), pstdev(rewards))
-        rollouts = (rollout for _, group in played for rollout in group)
-        return [(BatchRow(r.prompt, r.rest), r.reward) for r in rollouts]
+            if known := [rollout.reward for rollout in group if rollout.reward is not None]:
+                self._curriculum.learn(task, mean(known), pstdev(known))
+            gains = zip(group, advantages([rollout.reward for rollout in group]), strict=True)
+            rows += [BatchRow(rollout.prompt, rollout.rest, gain) for rollout, gain in gains]
+            rewards += known
+        return rows, rewards
 
 
-class DetourMethod:
+@dataclass
+class DetourChooser(TokenChooser):
+    """Greedy but for one token. It counts off the others that it could have taken on its way.
+
+    Each counts as its probability, flattened by the temperature.
+    """
+
+    at: float = math.inf
+    """The count at which it takes one."""
+    count: float = 0
+    least: float = 1
+    """The probability of the least likely token that it has taken."""
+
+    def choose(self, logits: torch.Tensor) -> int:
+        (chances, tokens), taken = logits.float().softmax(-1).topk(self.top_k or len(logits)), 0
+        for rank, chance in enumerate(chances[chances > _HOPELESS].tolist()[1:], 1):
+            self.count += chance ** (1 / self.temperature)
+            if self.count > self.at:
+                taken, self.at = rank, math.inf
+        self.least = min(self.least, float(chances[taken]))
+        return int(tokens[taken])
+
+
+class DetourMethod(GroupMethod):
     """A task's first episode is greedy, and each of the others leaves that path once.
 
     Heat on every token cannot find a right token that the policy thinks very unlikely: long before
     that, it garbles the names around it. Only the best episode is learned from. If that is the
     greedy one, it keeps the skill from fading. If not, it was dear to find, and is used again.
     """
-
-    rows_of_a_task = 2
-    """Its best episode, and room for an earlier find. TRL takes no fewer."""
-    temperature = 1.0
-
-    def __init__(
-        self, settings: AgentSettings, curriculum: Curriculum, memory: MethodState
-    ) -> None:
-        self._settings, self._curriculum = settings, curriculum
-        self._finds, self._counts = memory.finds, memory.counts
 
     def plan(self, seeds: Sequence[str]) -> Plan:
         """Every kind is rehearsed, and the detours go where the curriculum expects a gain."""
@@ -104,18 +120,12 @@ class DetourMethod:
 
         return [(task, choosers(task, shares[number])) for number, task in enumerate(tasks)]
 
-    def batch(self, played: Played, seed: str) -> Batch:
-        """Both of a task's rows have the greedy episode's reward, so that is what is logged."""
+    def batch(self, played: Played, seed: str) -> Lessons:
         learned = {task.kind for task, group in played if _is_mastered(group[0])}
         finds = [row for kind in sorted(self._finds.keys() - learned) for row in self._finds[kind]]
         earlier = random.Random(seed).sample(finds, min(len(finds), (2 * len(played) + 2) // 3))
-        earlier += [BatchRow(advantage=0)] * (len(played) - len(earlier))
-        batch: Batch = []
-        for (task, group), again in zip(played, earlier, strict=True):
-            usual = group[0].reward
-            best = BatchRow(advantage=0) if usual is None else self._best(task, group, usual)
-            batch += [(best, usual), (again, usual)]
-        return batch
+        scored = [(task, g, g[0].reward) for task, g in played if g[0].reward is not None]
+        return [*(self._best(*each) for each in scored), *earlier], [usual for *_, usual in scored]
 
     def _best(self, task: Task, group: list[Rollout], usual: float) -> BatchRow:
         better = [(r.reward, r) for r in group if r.reward is not None and r.reward > usual]
