@@ -38,8 +38,8 @@ corpus: .venv/.dev servers
 
 # From recording to an exported model and its report. Run it again to resume.
 recipe: .venv/.dev
-	$(BIN)/nextstate record terminal --episodes 600 --out runs/shell/recorded.jsonl
-	$(BIN)/nextstate curate runs/shell/recorded.jsonl --shares cpt=60,sft=8,rl=22,test=10 --out runs/shell
+	$(BIN)/nextstate record terminal --episodes 150 --seed 5000 --out runs/shell/recorded.jsonl
+	$(BIN)/nextstate curate runs/shell/recorded.jsonl --shares cpt=80,sft=0,rl=0,test=20 --out runs/shell
 	$(BIN)/nextstate train recipe recipes/shell.yaml --out runs/recipe
 
 servers:

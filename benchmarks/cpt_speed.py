@@ -2,7 +2,8 @@
 
     python benchmarks/cpt_speed.py runs/shell/cpt.jsonl
 
-Both train every weight in fp32, with no gradient checkpointing, for one pass over the same token
+Both train every weight, in bf16 if the CPU has it, with no gradient checkpointing, for one pass
+ over the same token
 sequences with the same loss mask. TRL takes them one at a time, so it computes no padding, and
 makes no more optimiser steps. Each has a process of its own. Start-up and saving are not timed.
 """
@@ -30,9 +31,10 @@ def baseline(data, steps, out):
     from trl import SFTConfig, SFTTrainer
 
     from nextstate.models.checkpoints import fetch
-    from nextstate.train.cpt import sequences
+    from nextstate.models.weights import has_fast_bf16
     from nextstate.train.settings import CptSettings
-    from nextstate.train.student import Student
+    from nextstate.train.world.cpt import sequences
+    from nextstate.train.world.student import Student
 
     settings = CptSettings(data=data, model=MODEL, max_length=LENGTH)
     student, rows = Student(settings), []
@@ -54,7 +56,7 @@ def baseline(data, steps, out):
         per_device_train_batch_size=1,
         gradient_accumulation_steps=-(-len(rows) // steps),
         num_train_epochs=1,
-        bf16=False,
+        bf16=has_fast_bf16(),
         activation_checkpointing=False,
         use_cpu=True,
         max_length=LENGTH,

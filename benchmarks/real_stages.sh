@@ -1,15 +1,13 @@
 #!/bin/sh
-# The parts of training that need a second model, run with real ones at the smallest size.
-# Run `make recipe` first. The last command fails if the teacher gives no usable answer.
+# The parts of training that need a teacher, with SmolLM2-1.7B as one. Run `make recipe` first.
+# The last command fails if the teacher gives no usable answer.
 set -eu
-small=HuggingFaceTB/SmolLM2-135M-Instruct larger=HuggingFaceTB/SmolLM2-360M-Instruct
+small=HuggingFaceTB/SmolLM2-135M-Instruct teacher=HuggingFaceTB/SmolLM2-1.7B-Instruct
 
-nextstate train rl runs/shell/rl.jsonl --model runs/recipe/cpt --out runs/stages/judged \
-  --judge-model $larger --judge-temperature 0 --generations 4 --max-steps 4 --updates 1 \
-  --max-length 1024 --max-new-tokens 48
-nextstate train prompts runs/shell/sft.jsonl --model $small --max-tokens 48 --out runs/stages/prompts \
-  --teacher-model $larger --teacher-max-tokens 200 \
-  --runs 2 --rounds 1 --study-turns 2 --validation-turns 6 --test-turns 8
-nextstate train sft runs/shell/sft.jsonl --model runs/recipe/cpt --out runs/stages/taught \
-  --teacher-model $larger --no-teacher-guided --teacher-max-tokens 96 \
-  --queries 2 --samples 2 --threshold 0.1 --max-length 1024
+nextstate train prompts runs/shell/test.jsonl --out runs/stages/prompts \
+  --model $small --max-tokens 24 --context-length 768 \
+  --teacher-model $teacher --teacher-max-tokens 160 \
+  --runs 2 --rounds 1 --study-turns 3 --validation-turns 12 --test-turns 24
+nextstate train sft runs/shell/cpt.jsonl --model runs/recipe/cpt --out runs/stages/taught \
+  --teacher-model $teacher --no-teacher-guided --teacher-max-tokens 96 \
+  --teacher-context-length 1024 --queries 5 --samples 1 --threshold 0.5 --max-length 1024

@@ -44,6 +44,12 @@ STAGES = {
     "cpt": ("cpt", ["cpt"], None, f"{CPT} --queries 630"),
     "sft": ("sft", ["sft"], "cpt", "--queries 105 --teacher-max-tokens 48 --learning-rate 2e-5"),
     "rl": ("rl", ["rl"], "sft", f"{RL} --queries 300 --max-steps 10 --learning-rate 2e-5"),
+    "truth": (
+        "rl",
+        ["rl"],
+        "sft",
+        f"{RL} --queries 440 --max-steps 14 --learning-rate 3e-5 --with-truth",
+    ),
     # As much more of the first stage, in seconds, on the same two pools.
     "more": ("cpt", ["sft", "rl"], "cpt", f"{CPT} --queries 420 --learning-rate 1e-4"),
 }

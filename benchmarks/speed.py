@@ -2,9 +2,9 @@
 
     python benchmarks/speed.py   # or name some of the rows
 
-Real episodes are recorded first, and a small model is trained on others. The recorded actions are
-then played greedily, with the simulator living on its own outputs. Loading a model is not timed;
-reading the first prompt is.
+The trained models are those of `make recipe` and of seven.py. Fresh real episodes are recorded,
+and their actions are played greedily, with the simulator living on its own outputs. Loading a model
+is not timed; reading the first prompt is.
 """
 
 import argparse
@@ -15,16 +15,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
-from itertools import pairwise
 from pathlib import Path
 
-from rapidfuzz import fuzz
 from speed_baselines import default_server, generate_loop, memory_bandwidth, timed
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples/agents"))
 
 import steps as commands
-from arms import BASE, world_model
 
 import nextstate
 from nextstate.agents.llm import open_model
@@ -32,10 +29,10 @@ from nextstate.core import aio
 from nextstate.models import checkpoints, derived
 from nextstate.models.base import Request
 from nextstate.models.config import STARTER
-from nextstate.predict.edits import edit_between
 
 OUT = Path("runs/speed")
-UNSEEN_SEED = 1_000_000
+BASE, SHELL, SEVEN = commands.BASE, "runs/recipe/cpt", "runs/seven/models/rl"
+UNSEEN_SEED = 2_000_000
 SERVICES = "billing search mailer gateway reports accounts images ledger orders maps chat feeds"
 NOTES = "\n".join(
     f"The {name} service runs on another machine. It listens on port {8000 + index} and writes "
@@ -112,7 +109,7 @@ def play(episodes, together=False, **settings):
         start = (lambda *_: world.episode()) if "files" in settings else world.resume
         players = [Player(start(episode, 0), episode.turns) for episode in episodes]
         warm_up = Request([{"role": "user", "content": "Warm up."}], max_tokens=4)
-        aio.run(players[0].simulator.model.complete(warm_up))
+        aio.run(players[0].model.complete(warm_up))
         return timed(lambda: aio.run(play_all()))
 
 
@@ -158,7 +155,7 @@ def one_at_a_time(name, model, episodes):
 
 
 def trained():
-    one_at_a_time("One episode at a time, trained", str(world_model()), 3)
+    one_at_a_time("One episode at a time, trained", SHELL, 2)
 
 
 def starter():
@@ -166,7 +163,7 @@ def starter():
 
 
 def together():
-    model = str(world_model())
+    model = SHELL
     ours, played = play(shell_episodes(), together=True, model=model, state=False)
     gguf, steps = derived.as_gguf(checkpoints.fetch(model)), flat(played)
     theirs, replies = default_server(gguf, [[s.requests[0] for s in each] for each in played])
@@ -177,16 +174,14 @@ def together():
 
 
 def screens():
-    """A calculator on a real desktop, where an action changes a line or two."""
-    [episode] = record("os", 1, max_turns=4)
-    ours, [steps] = play([episode], model=BASE)
-    theirs, [plain] = play([episode], model=BASE, drafts=False)
-    same = sum(a.text == b.text for a, b in zip(steps, plain, strict=True))
-    likeness = min(fuzz.ratio(step.screen, step.text) for step in steps)
-    real = [episode.context.initial_observation, *(turn.observation for turn in episode.turns)]
-    edited = sum(len(edit_between(*pair)) for pair in pairwise(real)) / sum(map(len, real[1:]))
-    notes = f"same text: {same}; screens at least {likeness:.0f}% alike", usage(steps)
-    show("A screen, untrained", len(steps), ours, theirs, *notes, f"as edits: {edited:.0%}")
+    """Programs on a real desktop. The baseline writes each screen whole, with no drafts."""
+    episodes = record("os", 2, max_turns=4)
+    theirs, plain = play(episodes, model=BASE, state=False, drafts=False)
+    for name, model in (("Screens written whole, with drafts", BASE), ("Screens as edits", SEVEN)):
+        ours, steps = play(episodes, model=model, state=False)
+        same = sum(a.text == b.text for a, b in zip(flat(steps), flat(plain), strict=True))
+        notes = f"right: {right(flat(steps))} and {right(flat(plain))}", f"same text: {same}"
+        show(name, len(flat(steps)), ours, theirs, *notes, usage(flat(steps)))
 
 
 def repository():
@@ -207,7 +202,7 @@ def retrieval():
     """The other episodes are the examples."""
     first, *others = shell_episodes()
     nextstate.write_trajectories(examples := OUT / "examples.jsonl", others)
-    _, [steps] = play([first], model=world_model(), state=False, examples=examples)
+    _, [steps] = play([first], model=SHELL, state=False, examples=examples)
     print(f"With retrieval: {usage(steps)}", flush=True)
 
 

@@ -1,71 +1,63 @@
-"""Play a few turns in the playground, with the embedded starter model, and save a picture.
+"""The README's picture: a failed attempt of the shop's agent, opened in the playground.
 
     python examples/screenshot.py docs/playground.png
 
-It needs Playwright, and Chromium on the PATH. Further arguments go to `nextstate serve`.
+It needs Playwright, and Chromium on the PATH.
 """
 
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+import tempfile
+from pathlib import Path
 
 from playwright.sync_api import Page, expect, sync_playwright
 
-
-def settle(page: Page) -> None:
-    expect(page.get_by_role("button", name="Download")).to_be_enabled(timeout=600_000)
+SHOP = Path(__file__).parent / "shop"
+NEXTSTATE = [sys.executable, "-m", "nextstate"]
 
 
 def press(page: Page, name: str) -> None:
-    page.get_by_role("button", name=name).click()
-    settle(page)
+    page.get_by_role("button", name=name, exact=True).click()
+    expect(page.locator(".busy")).to_have_count(0)
 
 
-def send(page: Page, command: str) -> None:
-    page.get_by_label("Command").fill(command)
-    press(page, "Send")
+def play(page: Page, attempts: Path) -> None:
+    expect(page.locator(".busy")).to_have_count(0)
+    page.set_input_files("#file", attempts)
+    runs = page.get_by_label("Run to open")
+    runs.select_option(runs.locator("option", has_text="timeout").first.get_attribute("value"))
+    press(page, "Open run")
+    order = page.locator(".turn header code").inner_text().split('"')[1]
+    for tool in ("get_order", "cancel_order"):
+        page.locator("#tool").select_option(tool)
+        page.get_by_label("order_id").fill(order)
+        press(page, "Send")
+    expect(page.locator(".turn .badge")).to_contain_text(["injected", "learned", "learned"])
 
 
-def play(page: Page) -> None:
-    settle(page)
-    send(page, "echo 'retries = 3' > app.conf")
-    send(page, "python3 --version")
-    send(page, "cp app.conf backup.conf")
-    press(page, "Go back to before turn 3")
-    page.select_option("[name=kind]", "disk_full")
-    page.get_by_label("On which program").fill("cp")
-    press(page, "Add fault")
-    press(page, "Send")
-    expect(page.locator(".turn .badge")).to_contain_text(["computed", "guessed", "injected"])
-
-
-def address(log: Iterable[str]) -> str:
-    for line in log:
-        print(line, end="", file=sys.stderr)
-        if line.startswith("Serving"):
-            return line.split()[-1]
-    sys.exit(1)
-
-
-def main(path: str, *flags: str) -> None:
-    serve = ["serve", "terminal", "--port", "0", "--confidence", "tokens", *flags]
-    command = [sys.executable, "-m", "nextstate", *serve]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = address(server.stderr)
-            with sync_playwright() as playwright:
-                quiet = ["--disable-background-networking", "--disable-component-update"]
-                chromium = shutil.which("chromium")
-                browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
-                size = {"width": 1120, "height": 800}
-                page = browser.new_page(viewport=size)
-                page.goto(url)
-                play(page)
-                page.mouse.move(0, 0)
-                page.screenshot(path=path)
-        finally:
-            server.terminate()
+def main(path: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        learn = ["learn", SHOP / "log.jsonl", "--data", SHOP / "data.json", "--out", "shop"]
+        test = ["eval", "agent", "--tasks", "shop/tasks.yaml", "--agent", f"{SHOP}/agent.py:run"]
+        for command in (learn, [*test, "--sweep", "--out", "results"]):
+            subprocess.run([*NEXTSTATE, *command], cwd=folder, check=True, capture_output=True)
+        shutil.copy(Path(folder, "shop/world.yaml"), Path(folder, "shop/shop.yaml"))
+        serve = [*NEXTSTATE, "serve", "shop/shop.yaml", "--port", "0"]
+        with subprocess.Popen(serve, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+            try:
+                url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
+                with sync_playwright() as playwright:
+                    quiet = ["--disable-background-networking", "--disable-component-update"]
+                    chromium = shutil.which("chromium")
+                    browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+                    page = browser.new_page(viewport={"width": 1280, "height": 800})
+                    page.goto(url)
+                    play(page, Path(folder, "results/trajectories.jsonl"))
+                    page.mouse.move(0, 0)
+                    page.screenshot(path=path)
+            finally:
+                server.terminate()
 
 
 if __name__ == "__main__":

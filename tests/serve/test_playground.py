@@ -3,80 +3,18 @@ import re
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import nextstate
 from nextstate.serve.access import Access
 from tests.support.helpers import ACTIONS, ROOT, SMALL_MODEL, call, need_program
+from tests.support.playground import download, press, send, settle
 from tests.support.scripted import Fail, Say, tagged
 from tests.support.serving import serving
 
 MARKUP = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = need_program("chromium")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens the page. Afterwards, checks that it ran cleanly and asked only its own server."""
-    page, urls, requests, problems = browser.new_page(), [], [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda line: "Security Policy" in line.text and problems.append(line.text))
-
-    def visit(*worlds, **options):
-        urls.append(stack.enter_context(serving(*worlds, **options)))
-        page.goto(urls[0])
-        settle(page)
-        return page
-
-    with ExitStack() as stack:
-        yield visit
-        assert page.locator("img, body script").count() == 0
-        page.close()
-    assert problems == []
-    assert [url for url in requests if not url.removeprefix("blob:").startswith(urls[0])] == []
-
-
-def settle(page):
-    """Wait for the controls to unlock. Playwright's own waits back off, which adds up."""
-    assert page.evaluate(
-        """async () => {
-          const control = document.getElementById("restart"), end = Date.now() + 120000;
-          while (control.disabled && Date.now() < end) await new Promise((go) => setTimeout(go, 5));
-          return !control.disabled;
-        }"""
-    )
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).press("Enter")
-    settle(page)
-
-
-def send(page, text, label="Command"):
-    settle(page)
-    box = page.locator("#fields").get_by_label(label)
-    box.fill(text)
-    box.press("Enter")
-    settle(page)
-    return page.locator(".turn").last
-
-
-def download(page):
-    with page.expect_download() as saved:
-        press(page, "Download")
-    (trajectory,) = nextstate.read_trajectories(saved.value.path())
-    return trajectory
 
 
 def test_a_terminal_shows_sources_files_and_history(visit, load, server):
@@ -131,7 +69,7 @@ def test_a_guess_streams_in_with_reasoning_and_confidence(visit, load, server):
     expect(page.locator(".turn .badge")).to_have_text("guessed · model")
     expect(page.locator(".confidence")).to_have_text("100% confidence")
     page.get_by_text("Reasoning", exact=True).click()
-    assert page.inner_text(".reasoning p") == f"So {MARKUP}"
+    assert page.inner_text(".reasoning pre") == f"So {MARKUP}"
 
 
 def test_an_outage_is_an_error_and_keeps_the_action(visit, load, server):
@@ -239,8 +177,9 @@ def test_a_tool_form_follows_its_schema_and_keeps_markup_as_text(visit, load, se
     page.locator("#tool").select_option(MARKUP)
     expect(page.locator("#about-tool")).to_have_text(MARKUP)
     expect(page.locator(".opening")).to_contain_text(MARKUP)
+    page.get_by_label("title").fill("t")
     send(page, "many", "count")
-    expect(page.get_by_role("alert")).to_contain_text("count must be a number, not many")
+    expect(page.locator(".problem")).to_contain_text("count must be a number, not many")
     expect(send(page, "0", "count").locator(".badge")).to_have_text("computed · validation")
 
     server.says(MARKUP)
@@ -268,6 +207,7 @@ def test_a_paginated_fault_adds_a_cursor_to_the_form(visit, load):
     expect(page.get_by_label("query")).to_have_value("kept")
     first = send(page, "x", "query").locator(".observation").inner_text()
     cursor = re.search(r'"cursor": "(\w+)"', first)[1]
+    page.get_by_label("query").fill("x")
     expect(send(page, cursor, "cursor").locator(".observation")).to_contain_text("[2]")
 
 
@@ -278,7 +218,7 @@ def test_a_screen_shows_what_changed_and_each_world_keeps_its_turns(visit, load,
     send(page, f"echo {'x' * 300} | tee long")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.locator("#world").select_option("web")
-    expect(page.locator(".opening pre")).to_contain_text("[12] button 'Go'")
+    expect(page.locator(".screen").get_by_role("button", name="Go")).to_be_visible()
     server.default = web.episode().initial.text.replace("value=''", "value='dune'")
     turn = send(page, "fill('11', 'dune')", "Action")
     expect(turn.locator("del")).to_have_text("- [11] textbox 'Search' value=''")
@@ -300,7 +240,7 @@ def test_every_built_in_world_suggests_an_action_that_it_accepts(visit, load, se
     for name in ACTIONS:
         page.locator("#world").select_option(name)
         expect(page.locator(".opening strong")).to_have_text(name)
-        page.locator("#suggestions button").first.click()
+        page.locator("#suggestions button, .screen div > button").first.click()
         expect(page.locator(".turn .badge")).to_have_text(re.compile("state|learned|model"))
 
 
@@ -315,13 +255,11 @@ def test_the_embedded_model_answers_in_the_page(visit):
         assert turn.locator(".observation").text_content() == download(page).turns[0].observation
 
 
-def test_the_screenshot_example_saves_a_picture(server, tmp_path):
+def test_the_screenshot_example_saves_a_picture(tmp_path):
     need_program("chromium")
     script, path = ROOT / "examples" / "screenshot.py", tmp_path / "shot.png"
-    flags = ["--model", "scripted", "--base-url", server.url]
-    subprocess.run([sys.executable, script, path, *flags], check=True, timeout=120)
+    subprocess.run([sys.executable, script, path], check=True, timeout=120)
     assert path.read_bytes().startswith(b"\x89PNG")
-    assert "python3 --version" in server.prompt()
 
 
 @pytest.mark.parametrize(("confidence", "group"), [(1, "computed"), (0.5, "guessed")])

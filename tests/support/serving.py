@@ -15,9 +15,9 @@ def hear_ctrl_c():
 
 
 @contextmanager
-def serving(*worlds, access=None, **options):
+def serving(*worlds, access=None, port=0, **options):
     """The server on a thread. Yields its URL."""
-    with closing(Episodes(worlds, **options)) as episodes, listen("127.0.0.1", 0) as listener:
+    with closing(Episodes(worlds, **options)) as episodes, listen("127.0.0.1", port) as listener:
         server = server_for(create_app(episodes, access))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

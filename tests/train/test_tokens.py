@@ -80,7 +80,7 @@ def test_training_and_simulation_give_the_same_tokens(tmp_path, base, monkeypatc
             answer = {"reasoning": "", "observation": said.text}
             lesson = sft.sequence(student, target, answer, student.profile.template)
             target = replace(target, turn=target.turn.model_copy(update=answer))
-            prompt, _ = rl.pose(tiny.settings_of("rl", **options), student, target)
+            prompt, *_ = rl.pose(tiny.settings_of("rl", **options), student, target)
             assert prompt == lesson.prefix == asked[-1]
 
 

@@ -49,6 +49,9 @@ def learn(
         str | None, typer.Option(help="The raw logs' domain. [default: told from their calls]")
     ] = None,
     mask: Annotated[bool, typer.Option(help="Mask secrets in the logs.")] = True,
+    train: Annotated[
+        bool, typer.Option("--train", help="Also train a model on the turns that are left to one.")
+    ] = False,
     json: Json = False,
     force: Annotated[
         bool, typer.Option("--force", help="Replace files that you added or edited.")
@@ -78,14 +81,18 @@ def learn(
     notes: list[str] = []
     offers = None
     with ExitStack() as cleanup:
-        later = _model_steps(model, teacher, cleanup)
+        later, training = _model_steps({} if train else model, teacher, cleanup), None
+        if train:
+            from nextstate.cli.learn_training import WorldTraining
+
+            training = WorldTraining(out, model, force)
         http = http_inputs(paths, mask) if paths else None
         if http is not None:
             if tools:
                 raise InputError("An API's operations are its tools, so leave out --tools.")
             records = None if data is None else read_data(data, Path())
             if (resources := learn_resources(http.api, http.runs, records)).explains_logs:
-                if later:
+                if later or train:
                     raise InputError("This API needs no rules, so leave out the models' flags.")
                 if data is not None and data.resolve() == (out / DATA).resolve():
                     raise InputError(f"{data} would be replaced. Name another folder with --out.")
@@ -107,6 +114,7 @@ def learn(
                     "the flags of a model or a teacher are for a backend's."
                 )
             notes = write_file_world(learned, trajectories, out, tools, force)
+            notes += training.run(out / WORLD, trajectories, data, tools) if training else []
             _report_with(notes, out / WORLD, learned.report, json)
             return
         with_tasks, api = server is None and http is None, http.api if http else None
@@ -115,6 +123,8 @@ def learn(
         try:
             for step in later:
                 world.findings += step(world)
+            if training:
+                world.findings += training.run(world.path, trajectories, data, tools)
         finally:  # the world is whole, even if a model cannot be reached
             _report(world.path, tool_report(world), _summary(world) if json else None)
             _report_tasks(world)

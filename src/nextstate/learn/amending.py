@@ -28,12 +28,12 @@ def records_without(world: LearnedWorld, tasks: Collection[str]) -> Records:
     return kept
 
 
-def own_world_file(world: LearnedWorld) -> Path:
+def own_world_file(path: Path) -> Path:
     """The world file that `learn` has just written. One that the user edited may name handlers."""
-    return world.path.with_name(FRESH_WORLD) if ownership.is_users(world.path) else world.path
+    return path.with_name(FRESH_WORLD) if ownership.is_users(path) else path
 
 
-def add_to_world_file(world: LearnedWorld, text: str) -> Path:
+def add_to_world_file(world: Path, text: str) -> Path:
     path = own_world_file(world)
     write_own(path, read_text(path) + text)
     return path

@@ -66,7 +66,7 @@ def measure_model(world: LearnedWorld, config: ModelConfig) -> list[str]:
         )
     world.book = world.book.model_copy(update={"tools": tools})
     write_own(world.path.with_name(RULES), rules_text(world.book))
-    add_to_world_file(world, block)
+    add_to_world_file(world.path, block)
     return lines or ["The model was not measured: no held-out call was left without a rule."]
 
 
@@ -89,7 +89,7 @@ def model_answers(
     """What the model says to each call, after its run's earlier turns, in a world that has
     neither the examples nor the rebuilt records of the call's task.
     """
-    with World.load(own_world_file(world)) as loaded:
+    with World.load(own_world_file(world.path)) as loaded:
         whole = loaded.spec
     tasks = list(dict.fromkeys(run.task for run in world.runs))
     for held in (set(tasks[fold::FOLDS]) for fold in range(FOLDS)):

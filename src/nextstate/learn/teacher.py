@@ -60,7 +60,7 @@ class HandlerTeacher:
             return ["No teacher was asked: with one task, there is none to check a handler on."]
         if not (left := _left_over(world)):
             return ["No teacher was asked: every tool is answered well already."]
-        with World.load(own_world_file(world)) as loaded:
+        with World.load(own_world_file(world.path)) as loaded:
             spec = loaded.spec
         lines: list[str] = []
         kept: dict[str, Path] = {}
@@ -75,7 +75,7 @@ class HandlerTeacher:
                 lines.append(f"{name}: {line}")
         finally:  # the teacher may stop answering halfway
             if kept:
-                path = add_to_world_file(world, _turned_off(kept))
+                path = add_to_world_file(world.path, _turned_off(kept))
                 lines.append(f"Handlers are off until you uncomment `handlers` in {path}.")
         return lines
 

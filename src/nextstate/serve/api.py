@@ -20,7 +20,7 @@ from nextstate.core.jsonio import encode_line, parse_json
 from nextstate.core.trajectory import Trajectory
 from nextstate.core.validation import validate
 from nextstate.predict.history import Draft
-from nextstate.serve import schemas, views
+from nextstate.serve import schemas, tables, views
 from nextstate.serve.episodes import Episodes
 from nextstate.serve.errors import describe, json_response
 from nextstate.serve.hosted import HostedEpisode
@@ -70,6 +70,7 @@ def router(episodes: Episodes) -> APIRouter:
     async def create(request: Request) -> Response:
         """Start an episode."""
         hosted = episodes.create(await read_body(request, schemas.Start))
+        await hosted.restore()
         await hosted.log.sync()
         started = {"id": hosted.id, "observation": hosted.episode.initial.text}
         task = episodes.task(hosted.log.start.task_id)
@@ -117,6 +118,19 @@ def router(episodes: Episodes) -> APIRouter:
     async def changes(id: str, turn: Annotated[int, Query(ge=1)]) -> schemas.Changes:
         """What a turn did to the files of a terminal or swe world."""
         return views.file_changes(*await (await episodes.get(id)).around(turn))
+
+    @api.get(f"{_EPISODE}/turns", response_model=schemas.ShownEpisode)
+    async def turns(id: str, after: Annotated[int, Query(ge=0)] = 0) -> Response:
+        """The turns after so many, each with its reason and all that it changed."""
+        stages = await (await episodes.get(id)).since(after)
+        return json_response(views.shown_episode(stages).model_dump())
+
+    @api.get(f"{_EPISODE}/records", response_model=schemas.Table)
+    async def records(id: str, table: str | None = None, find: str = "") -> Response:
+        """The first rows of a table that hold a text. Those that the episode changed come first."""
+        return json_response(
+            tables.table_of((await episodes.get(id)).episode, table, find).model_dump()
+        )
 
     @api.get("/v1/worlds")
     async def worlds() -> schemas.Worlds:

@@ -14,6 +14,7 @@ from nextstate.agents.arena import Attempt
 from nextstate.agents.scored import ScoredTasks
 from nextstate.agents.tasks.task import Task
 from nextstate.core.errors import InputError, brief, suggest
+from nextstate.core.trajectory import Trajectory
 from nextstate.serve.errors import ConflictError, FullError, NotFoundError
 from nextstate.serve.folder import DataFolder
 from nextstate.serve.hosted import HostedEpisode
@@ -73,9 +74,16 @@ class Episodes:
         if id in self._open:
             raise ConflictError(f"The episode {id!r} exists already.")
         self._make_room()
-        episode = (begin := self._beginning(world, task))(**start.settings())
-        start = start.model_copy(update={"world": world.name, "seed": episode.seed})
-        return self._add(HostedEpisode(id, world, Log.create(start), episode, begin))
+        past = start.trajectory
+        if past and start.model_dump(exclude={"world", "seed", "trajectory"}, exclude_none=True):
+            raise InputError("A trajectory brings its own start: give only a world and a seed.")
+        episode = (begin := self._beginning(world, task, past))(**start.settings())
+        opening = past and past.model_copy(update={"turns": []})
+        known = {"world": world.name, "seed": episode.seed, "trajectory": opening}
+        log = Log.create(start.model_copy(update=known), past.turns if past else ())
+        if past:  # every turn is checked before anything is stored
+            world.resume(past)
+        return self._add(HostedEpisode(id, world, log, None if past else episode, begin))
 
     def task(self, id: str | None) -> Task | None:
         if id is not None and self.tasks is None:
@@ -88,7 +96,11 @@ class Episodes:
         with self.held(hosted):
             return await self.tasks.score(task, hosted.episode, answer)
 
-    def _beginning(self, world: World, task: Task | None) -> Callable[..., Episode]:
+    def _beginning(
+        self, world: World, task: Task | None, past: Trajectory | None
+    ) -> Callable[..., Episode]:
+        if past is not None:
+            return partial(world.resume, past, 0)
         return partial(self.tasks.episode, task) if self.tasks and task else world.episode
 
     async def get(self, id: str) -> HostedEpisode:
@@ -176,7 +188,9 @@ class Episodes:
                 "Its log is kept."
             )
         try:
-            begin = self._beginning(self.world(name), self.task(log.start.task_id))
+            begin = self._beginning(
+                self.world(name), self.task(log.start.task_id), log.start.trajectory
+            )
         except InputError as error:
             raise NotFoundError(f"{error} The episode's log is kept.") from None
         hosted = self._stored[id] = HostedEpisode(id, self.world(name), log, None, begin)

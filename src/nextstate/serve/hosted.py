@@ -130,12 +130,28 @@ class HostedEpisode:
     async def around(self, turn: int) -> tuple[Episode, Episode]:
         """The episode just before a turn, counted from 1, and just after it."""
         self._check_turn(turn, 1)
-        if turn == self.turns and self._before is not None:
-            return self._before, self.episode
-        return (await self._replay(turn - 1))[0], (await self._replay(turn))[0]
+        before, after, *_ = await self.since(turn - 1)
+        return before, after
 
-    async def _replay(self, turns: int | None) -> tuple[Episode, int]:
-        """The episode after this many turns, and how many entries of the log that took."""
+    async def since(self, turns: int) -> list[Episode]:
+        """The episode after this many turns, and after each later one."""
+        async with self._lock:
+            self._check_turn(turns, 0)
+            if turns == self.turns:
+                return [self.episode]
+            if turns == self.turns - 1 and self._before is not None:
+                return [self._before, self.episode]
+            earlier: list[Episode] = []
+            await self._replay(None, earlier)
+            return [*earlier[turns:], self.episode]
+
+    async def _replay(
+        self, turns: int | None, earlier: list[Episode] | None = None
+    ) -> tuple[Episode, int]:
+        """The episode after this many turns, and how many entries of the log that took.
+
+        A copy from before each turn is added to `earlier`.
+        """
         episode, count = _as_logged(self._begin, self.log.start.settings()), 0
         for entry in self.log.entries():
             if entry.steer is not None:
@@ -143,6 +159,8 @@ class HostedEpisode:
             elif len(episode.turns) == turns:
                 break
             elif entry.turn is not None:
+                if earlier is not None:
+                    earlier.append(episode.fork())
                 await episode.redo(entry.turn, entry.tape or tapes.Tape())
                 await asyncio.sleep(0)  # a long log must not hold up other episodes
             count += 1

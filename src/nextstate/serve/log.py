@@ -1,7 +1,7 @@
 """An episode's log: how it began, and each step with what it takes to do the step again."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from nextstate.core.errors import InputError
@@ -39,8 +39,9 @@ class Log:
         self.file = file
 
     @classmethod
-    def create(cls, start: Start) -> "Log":
-        return cls([encode_line({"format": FORMAT, "start": start.model_dump(exclude_none=True)})])
+    def create(cls, start: Start, turns: Iterable[Turn] = ()) -> "Log":
+        header = {"format": FORMAT, "start": start.model_dump(exclude_none=True)}
+        return cls([*map(encode_line, [header, *({"turn": turn.to_dict()} for turn in turns)])])
 
     def copy(self, entries: int | None = None) -> "Log":
         return Log(self.lines[: None if entries is None else entries + 1])

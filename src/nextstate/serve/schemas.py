@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from nextstate.core.jsonio import dumps
+from nextstate.core.trajectory import Trajectory
 from nextstate.core.validation import Record
 from nextstate.sim.faults import Fault
 
@@ -37,10 +38,11 @@ class Start(Steer):
     task: str | None = None
     max_turns: int | None = Field(default=None, ge=1)
     task_id: str | None = Field(default=None, description="One of the served task file's.")
+    trajectory: Trajectory | None = Field(default=None, description="One to go on from.")
 
     def settings(self) -> dict[str, Any]:
         """The keywords of `World.episode`."""
-        return self.model_dump(exclude={"world", "task_id"}, exclude_none=True)
+        return self.model_dump(exclude={"world", "task_id", "trajectory"}, exclude_none=True)
 
 
 class Fork(Steer):
@@ -100,10 +102,61 @@ class FileChange(BaseModel):
     change: str = Field(description="created, deleted, modified or mode")
     before: str | None = Field(description="Null for a folder, and for binary or unknown content.")
     after: str | None
+    diff: list[str] = Field(
+        description="Changed lines among their neighbours, after +, - or a space."
+    )
+
+
+class RecordChange(BaseModel):
+    path: str
+    before: str | None = Field(description="As JSON. Null if there was nothing.")
+    after: str | None
 
 
 class Changes(BaseModel):
     files: list[FileChange]
+    more: int
+
+
+class Control(BaseModel):
+    """One element of a screen."""
+
+    role: str
+    name: str
+    depth: int
+    value: str | None
+    checked: bool
+    click: str | None = Field(description="The action that presses it.")
+    type: list[str] | None = Field(description="The action that fills it, around a JSON string.")
+
+
+class ShownTurn(Observed):
+    action: Any
+    meta: dict[str, Any]
+    why: str | None
+    changes: Changes
+    records: list[RecordChange]
+    screen_diff: list[str] | None
+
+
+class ShownEpisode(BaseModel):
+    initial: str
+    turns: list[ShownTurn]
+    tools: list[dict[str, Any]]
+    screen: list[Control] = Field(description="The present one, in a domain with screens.")
+    ended: bool
+
+
+class Row(BaseModel):
+    cells: list[str]
+    changed: bool
+
+
+class Table(BaseModel):
+    tables: dict[str, int] = Field(description="Each table's number of rows.")
+    name: str | None
+    columns: list[str]
+    rows: list[Row]
     more: int
 
 

@@ -31,6 +31,14 @@ class Pages:
 
 
 @dataclass(frozen=True, slots=True)
+class Copied:
+    """The reason for an answer that came from a logged turn with this action."""
+
+    action: Action
+    is_adapted: bool
+
+
+@dataclass(frozen=True, slots=True)
 class State:
     screen: str
     """The last observation, as it was before any fault spoiled it."""
@@ -56,6 +64,11 @@ class State:
     """What the trajectory says of how the episode began."""
     lineage: str = ""
     """Shared by an episode and its forks, whose prompts begin alike."""
+    explained: tuple[int, object] = (0, None)
+
+    def reason(self) -> object:
+        """What the last answer came from, if its source said: a rule, or `Copied`."""
+        return self.explained[1] if self.explained[0] == len(self.turns) else None
 
     def of_source(self, kind: type[S]) -> S | None:
         return next((state for state in self.sources if isinstance(state, kind)), None)
@@ -74,6 +87,9 @@ class PendingAction:
 
     def update(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)
+
+    def explain(self, reason: object) -> None:
+        self.update(explained=(len(self.state.turns) + 1, reason))
 
     def finish(self, observation: Observation) -> State:
         """The state with this step's turn added."""

@@ -76,6 +76,7 @@ class RlSettings(WorldModelSettings, RewardSettings):
     updates: int = _setting(2, "Optimiser steps on each set of answers.", ge=1)
     max_new_tokens: int = _setting(512, "A longer answer scores 0.", ge=1)
     temperature: float = _setting(1.0, "Of the answers.", gt=0)
+    with_truth: bool | None = _setting(None, "Make the right reply one answer of each group.")
     vllm_url: str | None = _setting(None, "A vLLM server that is to sample the answers.")
 
 

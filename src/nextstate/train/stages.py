@@ -13,6 +13,11 @@ _NEEDED = ("torch", "transformers", "peft", "accelerate", "matplotlib")
 _MODULES = {"imitate": "agent.imitate", "agent": "agent.rl"}
 
 
+def check_installed() -> None:
+    if not all(map(find_spec, _NEEDED)):
+        raise missing_extra("Training", "train")
+
+
 def run_stage(
     stage: str, settings: StageSettings, out: Path, progress: Progress, force: bool = False
 ) -> dict[str, Any]:
@@ -25,8 +30,7 @@ def run_stage(
 
         return search(settings, out, progress, force)
     assert isinstance(settings, OptimizerSettings)
-    if not all(map(find_spec, _NEEDED)):
-        raise missing_extra("Training", "train")
+    check_installed()
     with open_run(stage, settings, out, progress) as run:
         if not run.record["finished"]:
             module = _MODULES.get(stage, f"world.{stage}")

@@ -4,7 +4,8 @@
 const BASE = new URL("v1/", location.origin + location.pathname);
 
 async function request(method, path, body, signal) {
-  const options = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal };
+  const options = { method, headers: { "Content-Type": "application/json" }, body, signal };
+  if (typeof body === "object") options.body = JSON.stringify(body);
   const reply = await fetch(BASE + path, options).catch(() => {
     throw new Error("The server cannot be reached. Is nextstate serve still running?");
   });
@@ -40,8 +41,11 @@ export async function step(id, action, onDraft, signal) {
 
 export const worlds = () => json("GET", "worlds");
 export const start = (world) => json("POST", "episodes", { world });
+// The line is sent as it is, since parsing it here would round its large numbers.
+export const resume = (world, line) => json("POST", "episodes", `{"world": ${JSON.stringify(world)}, "trajectory": ${line}}`);
 export const fork = (id, changes) => json("POST", `episodes/${id}/fork`, changes);
-export const changes = (id, turn) => json("GET", `episodes/${id}/changes?turn=${turn}`);
+export const turns = (id, after) => json("GET", `episodes/${id}/turns?after=${after}`);
+export const records = (id, query) => json("GET", `episodes/${id}/records?${new URLSearchParams(query)}`);
 export const trajectory = async (id) => (await request("GET", `episodes/${id}`)).text();
 
 /** An episode that cannot be deleted now does no harm, so a failure is not worth showing. */

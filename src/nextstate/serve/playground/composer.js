@@ -1,7 +1,7 @@
 // Where the next action is written: a line of text, or a tool's form.
 
 import { byId, element, option } from "./dom.js";
-import { formFields, jsonField, textBox } from "./fields.js";
+import { clearProblem, FieldError, formFields, jsonField, textBox } from "./fields.js";
 
 const [form, chooser, raw] = ["composer", "tool", "raw"].map(byId);
 let tools = [];
@@ -33,7 +33,7 @@ function showTool() {
 /** What `reader` gives, or `otherwise` while a field is half written. */
 function leniently(reader, otherwise) {
   try {
-    return reader();
+    return reader(true);
   } catch {
     return otherwise;
   }
@@ -59,7 +59,7 @@ export function offer(next) {
   fields.write(given);
 }
 
-export const read = () => (tools.length ? { name: chooser.value, arguments: fields.read() } : fields.read());
+const read = (isDraft) => (tools.length ? { name: chooser.value, arguments: fields.read(isDraft) } : fields.read());
 
 export function write(action) {
   if (!tools.length) return fields.write(action);
@@ -69,15 +69,28 @@ export function write(action) {
   fields.write(call.arguments ?? {});
 }
 
-export function focus() {
-  (byId("fields").querySelector("textarea, select") ?? chooser).focus();
+export const firstInput = () => byId("fields").querySelector("textarea, select") ?? chooser;
+
+/** The action, which leaves the form at once so that the next can be typed. Null if there is none. */
+export function take() {
+  clearProblem();
+  try {
+    const action = read();
+    if (action === "") return null;
+    history.push(action);
+    position = history.length;
+    fields.write(tools.length ? {} : "");
+    return action;
+  } catch (error) {
+    if (!(error instanceof FieldError)) throw error;
+    error.show();
+    return null;
+  }
 }
 
-/** Note that an action was taken, and clear it unless the next is already being typed. */
-export function taken(action) {
-  history.push(action);
-  position = history.length;
-  if (JSON.stringify(leniently(read)) === JSON.stringify(action)) fields.write(tools.length ? {} : "");
+/** Put back an action that was not taken, unless another is being typed. */
+export function giveBack(action) {
+  if ([...byId("fields").querySelectorAll("textarea, select")].every(({ value }) => !value)) write(action);
 }
 
 function recall(move) {
@@ -87,13 +100,13 @@ function recall(move) {
   if (unsent === undefined) return;
   position = next;
   write(history[position] ?? unsent);
-  focus();
+  firstInput().focus();
 }
 
 byId("fields").onkeydown = (event) => {
   const { key, target } = event;
   if (target.tagName !== "TEXTAREA" || event.isComposing || event.shiftKey) return;
-  if (key === "Enter") byId("send").click();
+  if (key === "Enter") form.requestSubmit();
   else if (key === "ArrowUp" && !target.value.slice(0, target.selectionStart).includes("\n")) recall(-1);
   else if (key === "ArrowDown" && !target.value.slice(target.selectionEnd).includes("\n")) recall(1);
   else return;

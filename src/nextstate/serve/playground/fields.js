@@ -1,15 +1,38 @@
-// A tool's arguments as form fields. The world validates them, as it would an agent's.
+// A tool's arguments as form fields. A blank or unreadable one is refused here, and the world checks the rest.
 
 import { element, option, span } from "./dom.js";
 
 export const textBox = (placeholder = "") =>
   element("textarea", { rows: 1, placeholder, spellcheck: false, autocapitalize: "off" });
 
-function parseJson(text, what) {
+/** What is wrong with one input, to be said beside it. */
+export class FieldError extends Error {
+  constructor(input, message) {
+    super(message);
+    this.input = input;
+  }
+
+  show() {
+    const { input, message } = this;
+    const note = element("small", { id: "field-problem", className: "problem", role: "alert" }, message);
+    input.closest("label").after(note);
+    Object.assign(input, { ariaInvalid: "true", oninput: clearProblem }).setAttribute("aria-describedby", note.id);
+    input.focus();
+  }
+}
+
+export function clearProblem() {
+  document.getElementById("field-problem")?.remove();
+  for (const input of document.querySelectorAll("[aria-invalid]")) {
+    for (const name of ["aria-invalid", "aria-describedby"]) input.removeAttribute(name);
+  }
+}
+
+function parseJson(input, what) {
   try {
-    return JSON.parse(text);
+    return JSON.parse(input.value);
   } catch {
-    throw new Error(`${what}, not ${text}`);
+    throw new FieldError(input, `${what}, not ${input.value}`);
   }
 }
 
@@ -31,10 +54,10 @@ function field(name, schema, isRequired) {
   const title = span("", element("code", {}, name), !isRequired && " optional");
   return {
     name,
-    view: element("label", {}, title, input, schema.description && element("small", {}, schema.description)),
-    read() {
-      if (isText) return input.value || (isRequired ? "" : undefined);
-      return input.value.trim() ? parseJson(input.value, `${name} must be ${expected}`) : undefined;
+    view: element("div", {}, element("label", {}, title, input, schema.description && element("small", {}, schema.description))),
+    read(isDraft) {
+      if (isText ? input.value : input.value.trim()) return isText ? input.value : parseJson(input, `${name} must be ${expected}`);
+      if (isRequired && !isDraft) throw new FieldError(input, `${name} is required. To send it empty or leave it out, choose As JSON.`);
     },
     write(value) {
       input.value = value === undefined ? "" : isText && typeof value === "string" ? value : JSON.stringify(value);
@@ -48,7 +71,7 @@ export function formFields({ properties = {}, required = [] } = {}) {
   );
   return {
     views: fields.map(({ view }) => view),
-    read: () => Object.fromEntries(fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined)),
+    read: (isDraft) => Object.fromEntries(fields.map(({ name, read }) => [name, read(isDraft)]).filter(([, value]) => value !== undefined)),
     write: (given) => fields.forEach(({ name, write }) => write(Object.hasOwn(given, name) ? given[name] : undefined)),
   };
 }
@@ -56,8 +79,8 @@ export function formFields({ properties = {}, required = [] } = {}) {
 export function jsonField() {
   const input = textBox("{}");
   return {
-    views: [element("label", {}, "Arguments", input)],
-    read: () => Object(parseJson(input.value.trim() || "{}", "The arguments must be JSON")),
+    views: [element("div", {}, element("label", {}, "Arguments", input))],
+    read: () => (input.value.trim() ? Object(parseJson(input, "The arguments must be JSON")) : {}),
     write: (given) => (input.value = Object.keys(given).length ? JSON.stringify(given) : ""),
   };
 }

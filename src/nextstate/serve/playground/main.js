@@ -1,10 +1,12 @@
-// Joins the controls to the branches, one request at a time.
+// Joins the controls to the branches. Jobs run one at a time, in the order that they were asked for.
 
 import * as api from "./api.js";
 import { Branches } from "./branches.js";
 import * as composer from "./composer.js";
-import { button, byId, element, option, span } from "./dom.js";
+import { button, byId, element, option, redraw, span } from "./dom.js";
 import * as faults from "./faults.js";
+import * as opener from "./opener.js";
+import * as records from "./records.js";
 import { legend } from "./sources.js";
 import { suggest } from "./suggestions.js";
 import { branchView, describe, pendingView } from "./turns.js";
@@ -13,14 +15,13 @@ const log = byId("log");
 const { instruction } = byId("steer").elements;
 const worlds = new Map();
 let branches = null;
+let queue = Promise.resolve();
+let jobs = 0;
+/** Actions that were sent while another was running. */
+let waiting = [];
 
-function lock(isBusy) {
-  byId("stage").classList.toggle("busy", isBusy);
-  for (const control of document.querySelectorAll("[data-locks]")) control.disabled = isBusy;
-}
-
-function say(status) {
-  if (byId("status").textContent !== status) byId("status").textContent = status;
+function say(...status) {
+  if (byId("status").textContent !== status[0]) byId("status").replaceChildren(...status);
 }
 
 function showError({ message, status }) {
@@ -30,69 +31,130 @@ function showError({ message, status }) {
   byId("error").scrollIntoView({ block: "nearest" });
 }
 
-/** Do some work with the controls locked, then draw its outcome, or show why it failed. */
-async function attempt(work) {
-  const focused = document.activeElement;
+/** Do some work after any that is under way, then draw its outcome. It may give a status to show. */
+function attempt(work) {
   byId("error").hidden = true;
-  lock(true);
-  const failure = await work().then(() => null, (error) => error);
-  say("");
-  if (branches) draw();
-  lock(false);
-  if (failure) showError(failure);
-  log.scrollTop = branches?.current.turns.length ? log.scrollHeight : 0;
-  if (document.activeElement === document.body && focused !== document.body) {
-    if (focused.isConnected) focused.focus();
-    else if (branches) log.focus();
-  }
+  jobs++;
+  byId("stage").classList.add("busy");
+  queue = queue.then(async () => {
+    let status = [];
+    try {
+      status = (await (branches ? work() : connect())) ?? [];
+    } catch (error) {
+      showError(error);
+    }
+    try {
+      if (branches) await draw(status);
+    } finally {
+      byId("stage").classList.toggle("busy", --jobs > 0);
+    }
+  }).catch(showError);
 }
 
 function tab(branch) {
   const { number, origin } = branch;
-  const select = button(`Branch ${number}`, () => attempt(async () => show(branch)), {
+  const select = button(`Branch ${number}`, () => attempt(() => show(branch)), {
     ariaCurrent: String(branch === branches.current),
   });
   if (origin) select.append(element("small", {}, ` from ${origin.number} at ${origin.count ? `turn ${origin.count}` : "the start"}`));
-  const close = () => attempt(() => branches.close(branch).then(() => show(branches.current)));
-  const canClose = branches.all.length > 1;
-  return span("tab", select, canClose && button("×", close, { className: "close", ariaLabel: `Close branch ${number}` }));
+  const close = button("×", () => attempt(() => closeBranch(branch)), { className: "close", ariaLabel: `Close branch ${number}` });
+  return span("tab", select, branches.open.length > 1 && close);
+}
+
+function closeBranch(branch) {
+  if (branches.open.length < 2) return;
+  branches.close(branch);
+  show(branches.current);
+  return [`Closed branch ${branch.number}.`, button("Undo", () => attempt(() => reopen(branch)))];
+}
+
+const reopen = (branch) => branches.reopen(branch).then(() => show(branch));
+
+function closedItem(branch) {
+  const name = `branch ${branch.number}`;
+  const remove = () => confirm(`Delete ${name} for good?`) && attempt(() => branches.remove(branch));
+  return element(
+    "li",
+    {},
+    `Branch ${branch.number}`,
+    button("Reopen", () => attempt(() => reopen(branch)), { ariaLabel: `Reopen ${name}` }),
+    button("Delete", remove, { ariaLabel: `Delete ${name}` }),
+  );
 }
 
 function suggestions() {
   const left = suggest(branches.world, branches.current);
-  const chip = (action) => button(describe(action), () => attempt(() => send(action)), { title: describe(action) });
+  const chip = (action) => button(describe(action), () => send(action), { title: describe(action) });
   return left.length ? [span("", "Try"), ...left.map(chip)] : [];
 }
 
-function draw() {
-  const { world, current, all } = branches;
-  const hasEnded = current.turns.at(-1)?.result.done;
-  byId("world").value = world.name;
-  byId("branches").replaceChildren(...all.map(tab));
-  byId("suggestions").replaceChildren(...(hasEnded ? [] : suggestions()));
-  log.replaceChildren(...branchView(world, current, goBack));
-  composer.offer(current.tools);
-  faults.list(branches.settings.faults, removeFault);
-  if (hasEnded) say("The episode has ended. Go back to a turn, or start a new one.");
+async function draw(status) {
+  const { world, current, open, closed } = branches;
+  const [summary, list] = byId("closed").children;
+  redraw(() => {
+    byId("branches").replaceChildren(...open.map(tab));
+    byId("closed").hidden = !closed.length;
+    summary.textContent = `Closed branches (${closed.length})`;
+    list.replaceChildren(...closed.map(closedItem));
+    byId("suggestions").replaceChildren(...(current.ended ? [] : suggestions()));
+    log.replaceChildren(...branchView(world, current, goBack, send));
+    composer.offer(current.tools);
+    faults.list(branches.settings.faults, removeFault);
+    say(...(status.length || !current.ended ? status : ["The episode has ended. Go back to a turn, or start a new one."]));
+  }, composer.firstInput);
+  if (jobs === 1) byId("world").value = world.name;
+  const screen = log.querySelector(".screen");
+  log.scrollTop = !current.turns.length ? 0 : screen ? screen.offsetTop - log.offsetTop - 80 : log.scrollHeight;
+  await records.show(current.id, current.turns.at(-1)?.records?.length);
 }
 
 function show(branch) {
-  branches.current = branch;
+  branches.select(branch);
   instruction.value = branches.settings.instruction;
 }
 
 async function openWorld(name) {
   const next = worlds.get(name);
-  if (!next.current) await next.start();
+  const isNew = !next.current;
+  if (isNew) await next.restore();
   branches = next;
   history.replaceState(null, "", `#${new URLSearchParams({ world: name })}`);
   composer.open(next.world, next.history);
   faults.open(next.world);
   show(next.current);
+  if (isNew && next.lost) {
+    return [`This server does not have ${next.lost} of your branches. With --data FOLDER, it keeps them across restarts.`];
+  }
 }
 
-async function send(action) {
-  const [view, showDraft] = pendingView(branches.current.turns.length + 1, action);
+function listWaiting() {
+  byId("waiting").replaceChildren(...waiting.map(({ action }) => element("li", {}, describe(action))));
+}
+
+function send(action) {
+  const job = { action };
+  waiting.push(job);
+  if (jobs) listWaiting();
+  attempt(async () => {
+    if (!waiting.includes(job)) return;
+    waiting.shift();
+    listWaiting();
+    try {
+      await step(action);
+    } catch (error) {
+      // What was typed after it counted on it, so that is not sent either.
+      const unsent = waiting.splice(0).map((each) => describe(each.action));
+      listWaiting();
+      composer.giveBack(action);
+      if (error.name === "AbortError" && !unsent.length) return;
+      const rest = unsent.length ? `\nNot sent (↑ recalls them): ${unsent.join(", ")}` : "";
+      throw Object.assign(new Error(error.message + rest), { status: error.status });
+    }
+  });
+}
+
+async function step(action) {
+  const [view, showDraft] = pendingView(action);
   log.querySelector(".invitation")?.remove();
   log.append(view);
   log.scrollTop = log.scrollHeight;
@@ -103,29 +165,27 @@ async function send(action) {
     showDraft(draft);
     if (isFollowing) log.scrollTop = log.scrollHeight;
   };
-  const stopper = new AbortController();
-  byId("stop").onclick = () => stopper.abort();
-  byId("stop").hidden = false;
+  const [stop, stopper] = [byId("stop"), new AbortController()];
+  Object.assign(stop, { hidden: false, onclick: () => stopper.abort() });
   try {
-    await branches.step(action, onDraft, stopper.signal);
+    await branches.step(branches.current, action, onDraft, stopper.signal);
   } catch (error) {
-    if (stopper.signal.aborted) return;
-    throw error;
+    throw stopper.signal.aborted ? new DOMException("It was stopped.", "AbortError") : error;
   } finally {
-    byId("stop").hidden = true;
+    if (document.activeElement === stop) composer.firstInput().focus();
+    stop.hidden = true;
   }
-  composer.taken(action);
-  if (["terminal", "swe"].includes(branches.world.domain)) await branches.findChanges();
 }
 
-const goBack = (count) =>
+function goBack(count) {
+  const from = branches.current;
   attempt(async () => {
-    const { action } = branches.current.turns[count];
-    await branches.fork(count);
+    await branches.fork(from, count);
     show(branches.current);
-    composer.write(action);
-    composer.focus();
+    composer.write(from.turns[count].action);
+    composer.firstInput().focus();
   });
+}
 
 const removeFault = (fault) =>
   attempt(() => {
@@ -133,18 +193,14 @@ const removeFault = (fault) =>
     return branches.change({ faults: rest }, `Fault removed: ${faults.describe(fault)}`);
   });
 
-async function addFault() {
-  const fault = faults.read();
+async function addFault(fault) {
   const others = branches.settings.faults.filter((other) => JSON.stringify(other) !== JSON.stringify(fault));
   // The server counts a fault's strikes for as long as it stays, so one that is added again goes first.
   if (others.length < branches.settings.faults.length) await branches.change({ faults: others });
   await branches.change({ faults: [...others, fault] }, `Fault added: ${faults.describe(fault)}`);
 }
 
-function steer() {
-  const text = instruction.value.trim();
-  return branches.change({ instruction: text }, text ? `Instruction: ${text}` : "Instruction removed");
-}
+const steer = (text) => branches.change({ instruction: text }, text ? `Instruction: ${text}` : "Instruction removed");
 
 async function download() {
   const line = `${(await api.trajectory(branches.current.id)).trim()}\n`;
@@ -153,34 +209,53 @@ async function download() {
   URL.revokeObjectURL(href);
 }
 
+async function openRun({ line, domain, about }) {
+  const fitting = [branches, ...worlds.values()].find(({ world }) => world.domain === domain);
+  if (!fitting) throw new Error(`That run is of the ${domain} domain, and no such world is served.`);
+  await openWorld(fitting.world.name);
+  await branches.resume(line, about);
+  show(branches.current);
+}
+
 async function connect() {
   const served = await api.worlds();
   for (const world of served.worlds) worlds.set(world.name, new Branches(world));
   byId("world").replaceChildren(...served.worlds.map(({ name }) => option(name)));
   faults.offer(served.fault_kinds);
   const asked = new URLSearchParams(location.hash.slice(1)).get("world");
-  await openWorld([asked, "terminal", served.worlds[0].name].find((name) => worlds.has(name)));
-  composer.focus();
+  const status = await openWorld([asked, "terminal", served.worlds[0].name].find((name) => worlds.has(name)));
+  composer.firstInput().focus();
+  return status;
 }
 
-async function restart() {
-  await branches.start();
-  show(branches.current);
-}
-
-function on(id, type, work) {
+/** `given` is read at once, since the job may have to wait. */
+function on(id, type, work, given = () => null) {
   byId(id).addEventListener(type, (event) => {
     event.preventDefault();
-    attempt(async () => (branches ? work() : connect()));
+    const value = given();
+    attempt(() => work(value));
   });
 }
 
-on("world", "change", () => openWorld(byId("world").value));
-on("composer", "submit", () => send(composer.read()));
-on("fault", "submit", addFault);
-on("steer", "submit", steer);
-on("fork", "click", () => branches.fork(branches.current.turns.length));
-on("restart", "click", restart);
+on("world", "change", openWorld, () => byId("world").value);
+on("fault", "submit", addFault, faults.read);
+on("steer", "submit", steer, () => instruction.value.trim());
+on("fork", "click", () => branches.fork(branches.current, branches.current.turns.length));
+on("restart", "click", () => branches.start().then(() => show(branches.current)));
 on("download", "click", download);
+on("file", "change", (file) => opener.read(file).then((run) => run && openRun(run)), () => byId("file").files[0]);
+byId("open").onclick = () => Object.assign(byId("file"), { value: "" }).click();
+byId("choice").onsubmit = ({ submitter }) => {
+  if (submitter.value === "open") attempt(() => openRun(opener.chosen()));
+};
+byId("composer").onsubmit = (event) => {
+  event.preventDefault();
+  const action = composer.take();
+  if (action !== null) send(action);
+};
+byId("skip").onclick = (event) => {
+  event.preventDefault();
+  composer.firstInput().focus();
+};
 byId("legend").append(...legend());
 attempt(connect);

@@ -18,27 +18,9 @@ const TOURS = {
   search: [call("web_search", { query: "what causes tides" })],
 };
 
-// What can be acted on in a screen's text, and how.
-const CONTROLS = {
-  web: [
-    /\[(\w+)\] (textbox|searchbox|button|link|checkbox)\b/g,
-    ([, id, role]) => (["textbox", "searchbox"].includes(role) ? `fill('${id}', 'hello')` : `click('${id}')`),
-  ],
-  android: [/<(button|checkbox) id=(\d+)/g, ([, role, id]) => `touch <${role} id=${id}>`],
-  os: [
-    /(?:menu|button)\b.* (\(\d+, \d+\))|focused/g,
-    ([, place]) => (place ? `pyautogui.click${place}` : "pyautogui.write('hello')"),
-  ],
-};
-
 export function suggest(world, branch) {
-  if (Object.hasOwn(CONTROLS, world.domain)) {
-    const [pattern, action] = CONTROLS[world.domain];
-    const screen = branch.turns.at(-1)?.result.observation ?? branch.initial;
-    const found = [...new Set([...screen.matchAll(pattern)].map(action))];
-    if (found.length) return found.slice(0, 5);
-  }
-  const taken = branch.turns.filter(({ result }) => result.source !== "fault");
+  if (branch.screen.length) return [];
+  const taken = branch.turns.filter(({ source }) => source !== "fault");
   const tried = new Set(taken.map(({ action }) => JSON.stringify(action)));
   const isBuiltIn = world.name === world.domain && Object.hasOwn(TOURS, world.name);
   const isOffered = (action) => !action.name || world.tools.some(({ name }) => name === action.name);

@@ -1,7 +1,7 @@
 // How a branch is drawn: its opening, its turns, and the turn that is being written.
 
-import { diffView } from "./diff.js";
-import { button, element, span } from "./dom.js";
+import { block, button, element, span } from "./dom.js";
+import { screenView } from "./screen.js";
 import { badge, groupOf } from "./sources.js";
 
 const SCREENS = ["web", "android", "os"];
@@ -32,56 +32,73 @@ function facts({ source, is_error, confidence: sure, meta = {} }) {
     { className: "facts" },
     badge(source, sure),
     sure != null && (source === "model" || sure < 1) && confidence(sure),
-    meta.fault && span("", meta.fault),
+    meta.fault && span("", String(meta.fault)),
     is_error && span("failed", meta.exit_code ? `exit ${meta.exit_code}` : "error"),
   );
 }
 
+const diffView = (lines) =>
+  block("diff", ...lines.map((line) => element({ "+": "ins", "-": "del" }[line[0]] ?? "span", {}, line)));
+
 function fileChanges({ files, more }) {
   if (!files.length) return null;
-  const shown = files.flatMap(({ path, change, before, after }) => {
-    const isKnown = (before !== null || change === "created") && (after !== null || change === "deleted");
+  const shown = files.flatMap(({ path, change, diff }) => {
     const what = change === "mode" ? "permissions changed" : change;
-    return [element("p", {}, element("code", {}, path), ` ${what}`), isKnown && diffView(before, after)];
+    return [element("p", {}, element("code", {}, path), ` ${what}`), diff.length && diffView(diff)];
   });
   const count = files.length + more;
   const title = `${count} ${count === 1 ? "file" : "files"} changed`;
   return fold("changes", title, count <= 4, ...shown, more && element("p", {}, `and ${more} more`));
 }
 
-function screenChanges(before, after) {
-  const view = diffView(before, after);
-  if (!view) return element("p", { className: "unchanged" }, "The screen did not change.");
-  return fold("changes", "What changed on the screen", true, view);
+function recordChanges(records) {
+  const line = ({ path, before, after }) =>
+    element(
+      "p",
+      {},
+      element("code", {}, path),
+      before === null ? " added: " : after === null ? " removed: " : " ",
+      before !== null && element("del", {}, before),
+      before !== null && after !== null && " → ",
+      after !== null && element("ins", {}, after),
+    );
+  return fold("changes", "What changed in the records", records.length <= 6, ...records.map(line));
 }
 
-function turnView(turn, number, screen, onBack) {
-  const { action, result, changes } = turn;
+function screenChanges(lines) {
+  if (!lines.length) return element("p", { className: "unchanged" }, "The screen did not change.");
+  return fold("changes", "What changed on the screen", lines.length <= 14, diffView(lines));
+}
+
+function turnView(turn, number, onBack) {
+  const { action, why, changes, records, screen_diff: screen } = turn;
   const back = button("↶ Go back", onBack, {
     className: "back",
     title: "Start a new branch from just before this action",
     ariaLabel: `Go back to before turn ${number}`,
   });
-  const reasoning = result.meta?.reasoning;
+  const [reasoning, text] = [turn.meta?.reasoning, block("observation", turn.observation)];
   return element(
     "article",
-    { className: `turn ${groupOf(result)}` },
-    heading(number, action, facts(result), back),
-    reasoning && fold("reasoning", "Reasoning", false, element("p", {}, reasoning)),
-    element("pre", { className: "observation" }, result.observation),
+    { className: `turn ${groupOf(turn)}` },
+    heading(number, action, facts(turn), back),
+    reasoning && fold("reasoning", "Reasoning", false, block("", reasoning)),
+    screen ? fold("", "The screen as text", turn.is_error, text) : text,
+    why && element("p", { className: "why" }, element("strong", {}, "Why "), why),
     changes && fileChanges(changes),
-    screen !== null && screenChanges(screen, result.observation),
+    records?.length && recordChanges(records),
+    screen && screenChanges(screen),
   );
 }
 
-function opening(world, branch) {
+function opening(world, { about = {} }) {
+  const fact = (name, text) => text && element("p", {}, element("strong", {}, name), " ", String(text));
   return element(
     "div",
     { className: "opening" },
     element("p", {}, element("strong", {}, world.name), " ", world.description),
-    world.task && element("p", {}, element("strong", {}, "Task"), " ", world.task),
-    world.model && element("small", {}, `Model: ${world.model}`),
-    hasScreen(world) && branch.initial && element("pre", {}, branch.initial),
+    fact("Task", about.goal ?? world.task),
+    fact(`In ${about.file}`, [about.outcome, about.answer && `the agent said: ${about.answer}`].filter(Boolean).join("; ")),
   );
 }
 
@@ -95,27 +112,21 @@ function invitation() {
   return element("ol", { className: "invitation" }, ...items);
 }
 
-export function branchView(world, branch, onBack) {
+export function branchView(world, branch, onBack, act) {
   const notesAfter = (count) =>
     branch.notes
       .filter(({ after, text }) => after === count && text)
       .map(({ text }) => element("p", { className: "note" }, text));
-  let screen = hasScreen(world) ? branch.initial : null;
-  const turns = branch.turns.flatMap((turn, index) => {
-    // What a fault shows is not the screen, so the next turn is compared with the last true one.
-    const isScreen = screen !== null && turn.result.source !== "fault";
-    const view = turnView(turn, index + 1, isScreen ? screen : null, () => onBack(index));
-    if (isScreen) screen = turn.result.observation;
-    return [view, ...notesAfter(index + 1)];
-  });
-  return [opening(world, branch), ...notesAfter(0), ...(turns.length ? turns : [invitation()])];
+  const turns = branch.turns.flatMap((turn, index) => [turnView(turn, index + 1, () => onBack(index)), ...notesAfter(index + 1)]);
+  const last = branch.screen.length ? [screenView(world.domain, branch.screen, act)] : turns.length ? [] : [invitation()];
+  return [opening(world, branch), ...notesAfter(0), ...turns, ...last];
 }
 
 /** The card of a step in flight, and a function that shows each draft in it. */
-export function pendingView(number, action) {
+export function pendingView(action) {
   const reasoning = element("p", { className: "thinking" });
-  const text = element("pre", { className: "draft" });
-  const view = element("article", { className: "pending", ariaBusy: "true" }, heading(number, action), reasoning, text);
+  const text = block("draft");
+  const view = element("article", { className: "pending", ariaBusy: "true" }, heading("…", action), reasoning, text);
   const show = (draft) => {
     reasoning.textContent = draft.reasoning ?? "";
     text.textContent = draft.draft;

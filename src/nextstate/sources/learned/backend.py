@@ -84,10 +84,12 @@ class Backend:
         return BackendReply(text, is_error, getattr(self.book.tools[name].nearest, way, None), way)
 
     def adapted(self, name: str, arguments: Arguments) -> tuple[str, bool] | None:
+        return self._logged.adapted(name, arguments, self.may_exist(name, arguments))
+
+    def may_exist(self, name: str, arguments: Arguments) -> bool:
         """A plausible key is taken to exist."""
         given = self.book.keys_given(name, arguments)
-        exists = any(self.book.tables[table].may_hold(key) for table, key in given)
-        return self._logged.adapted(name, arguments, exists)
+        return any(self.book.tables[table].may_hold(key) for table, key in given)
 
     def _confidence(
         self, memory: Memory, name: str, arguments: Arguments, reply: BackendReply

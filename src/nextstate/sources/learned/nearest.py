@@ -43,11 +43,15 @@ class LoggedResults:
         """
         if name not in self._results:
             return None
-        wanted = _key(arguments)[:_COMPARED_CHARS]
-        nearest = process.extractOne(wanted, self._short[name, exists], scorer=fuzz.ratio)[2]
-        key = self._keys[name, exists][nearest]
+        key = self.nearest_key(name, arguments, exists)
         text, is_error = self._results[name][key].most_common(1)[0][0]
         return swapped(text, json.loads(key), dict(arguments)), is_error
+
+    def nearest_key(self, name: str, arguments: Mapping[str, Any], exists: bool) -> str:
+        """The arguments of the nearest call, as JSON."""
+        wanted = _key(arguments)[:_COMPARED_CHARS]
+        nearest = process.extractOne(wanted, self._short[name, exists], scorer=fuzz.ratio)[2]
+        return self._keys[name, exists][nearest]
 
 
 def _key(arguments: Mapping[str, Any]) -> str:

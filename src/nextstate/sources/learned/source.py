@@ -1,5 +1,6 @@
 """Learned rules as a source."""
 
+import json
 from pathlib import Path
 
 from nextstate.core.env import Observation
@@ -8,6 +9,7 @@ from nextstate.core.trajectory import Turn
 from nextstate.sim.records import plain
 from nextstate.sim.source import Answered, Step
 from nextstate.sim.spec import WorldSpec
+from nextstate.sim.state import Copied
 from nextstate.sources.learned.backend import Backend, BackendReply, Memory
 from nextstate.sources.learned.nearest import LoggedResults
 from nextstate.sources.learned.rules import Applied, Nearest, read_rules
@@ -48,7 +50,11 @@ class LearnedSource:
             return None
         if isinstance(reply.how, Applied):
             edits = reply.how.edits
+            step.explain((reply.how.rule, self._backend.book.tools[name]))
         else:
+            step.explain(
+                self._copied(step) if reply.how == "adapted" else Copied(step.action, False)
+            )
             edits = self._backend.edits_of(
                 memory, records, name, arguments, reply.text, reply.is_error, False
             )
@@ -83,6 +89,11 @@ class LearnedSource:
         return self._backend.remembered(
             memory, call.name, call.arguments, turn.observation, is_error, edits or [], chance
         )
+
+    def _copied(self, step: Step) -> Copied:
+        name, arguments = step.call.name, step.call.arguments
+        key = self._logged.nearest_key(name, arguments, self._backend.may_exist(name, arguments))
+        return Copied({"name": name, "arguments": json.loads(key)}, True)
 
     def _notes(self, step: Step) -> list[str]:
         """Records that those of the call link to, and keys that are known not to exist."""

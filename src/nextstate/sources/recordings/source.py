@@ -17,6 +17,7 @@ from nextstate.domains.toolbox import Toolbox
 from nextstate.sim.records import Records
 from nextstate.sim.source import Answered, Step
 from nextstate.sim.spec import WorldSpec
+from nextstate.sim.state import Copied
 from nextstate.sources.recordings.agreement import DataIndex
 
 _SEPARATOR = re.compile(r"""[\s"'=&?:;,/@]""")
@@ -110,6 +111,7 @@ class RecordingSource:
             structured = schema.structured(turn.observation) if structured is None else structured
             if schema.problem(structured):
                 return None
+        step.explain(Copied(turn.action, False))
         is_masked = has_placeholder(turn.observation) or has_placeholder(dumps(structured))
         sure = None if is_masked else 1.0
         return Observation(turn.observation, turn.is_error, "recording", structured, sure), False

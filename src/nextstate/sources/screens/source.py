@@ -12,6 +12,7 @@ from nextstate.screens.dialect import BACK, OTHER, ScreenDialect
 from nextstate.screens.screen import Screen
 from nextstate.sim.source import Answered, Step
 from nextstate.sim.spec import WorldSpec
+from nextstate.sim.state import Copied
 from nextstate.sources.screens.adapting import Adaptation, reloaded, restored
 from nextstate.sources.screens.file import read_graph
 from nextstate.sources.screens.graph import Graph, Move
@@ -96,6 +97,10 @@ class ScreenSource:
             and f"{choice.proposal.way} carries row" in choice.proposal.evidence
         )
         if is_likely or is_known or is_row or (spec.model.is_starter and spec.guesses):
+            if move := choice.proposal.move:
+                step.explain(
+                    Copied(move.attempt.action, move.after.text != choice.proposal.screen.text)
+                )
             return choice.proposal.screen, chance
         step.guess = choice.proposal.screen.text
         return None

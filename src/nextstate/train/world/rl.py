@@ -20,7 +20,8 @@ from nextstate.train.world.rewards import Reward
 from nextstate.train.world.student import Student
 from nextstate.train.world.turns import Target
 
-Problem = tuple[Ids, Target]
+Problem = tuple[Ids, Target, Ids]
+"""A prompt, its turn, and the right reply."""
 
 
 def train(run: RunFolder, settings: RlSettings) -> None:
@@ -64,7 +65,8 @@ def pose(settings: RlSettings, student: Student, target: Target) -> Problem | No
     if request is None or reply is None or len(student.encode(reply)) >= settings.max_new_tokens:
         return None
     prompt = student.encode(student.prompt(request, student.profile.thinking))
-    return (prompt, target) if len(prompt) < student.max_length else None
+    truth = (*student.encode(reply), student.ends[0])
+    return (prompt, target, truth) if len(prompt) < student.max_length else None
 
 
 class _Groups:
@@ -73,8 +75,12 @@ class _Groups:
 
     def played(self, problems: list[Problem]) -> tuple[list[Batch], Metrics]:
         settings, size = self._settings, self._settings.generations
-        prompts, targets = zip(*(problem for problem in problems for _ in range(size)), strict=True)
+        prompts, targets, truths = zip(
+            *(problem for problem in problems for _ in range(size)), strict=True
+        )
         answers = self._sampled(list(prompts))
+        if settings.with_truth:
+            answers[::size] = truths[::size]
         rewards = aio.run(self._scored(targets, list(map(self._observation, targets, answers))))
         groups = [gspo.advantages(rewards[n : n + size]) for n in range(0, len(rewards), size)]
         tokens = (Tokens.of(answer, True) for answer in answers)

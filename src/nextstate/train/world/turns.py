@@ -24,6 +24,10 @@ from nextstate.train.settings import TrajectorySettings
 _PROBE = ModelInfo("probe")
 
 
+class NothingToLearnError(InputError):
+    """The data has no turn to train on."""
+
+
 @dataclass
 class _OneReply:
     """A model that notes what it is asked, and has at most one reply."""
@@ -130,7 +134,7 @@ class TrainingTurns:
                 yield target
 
     def nothing_to_learn(self) -> InputError:
-        return InputError(
+        return NothingToLearnError(
             f"{self._settings.data} has no real turns{' that reach the model' * self._whole} to "
             "learn from. Simulated ones count only with --include-simulated."
         )
