@@ -8,10 +8,10 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Without cached bytecode, each process that a test starts compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test lint bench corpus recipe constraints servers
+.PHONY: demo quick test lint docs bench corpus recipe constraints servers
 
 demo: .venv/.base
-	$(BIN)/python examples/demo.py
+	$(BIN)/python examples/demo.py $(ARGS)
 
 # Three workers keep two cores busy, since some tests wait for a timeout or another process.
 quick: .venv/.dev
@@ -25,6 +25,11 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
+
+# The manual as a site with search, in build/site.
+docs: .venv/.dev
+	$(BIN)/python scripts/write_reference.py
+	$(BIN)/mkdocs build --quiet
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/own_cost.py

@@ -3,9 +3,9 @@
     python benchmarks/cpt_speed.py runs/shell/cpt.jsonl
 
 Both train every weight, in bf16 if the CPU has it, with no gradient checkpointing, for one pass
- over the same token
-sequences with the same loss mask. TRL takes them one at a time, so it computes no padding, and
-makes no more optimiser steps. Each has a process of its own. Start-up and saving are not timed.
+over the same token sequences with the same loss mask. TRL takes them one at a time, so it computes
+no padding, and makes no more optimiser steps. Each has a process of its own. Start-up and saving
+are not timed.
 """
 
 import argparse

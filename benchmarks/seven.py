@@ -39,19 +39,13 @@ TURNS = {"terminal": 900, "swe": 240, "mcp": 200, "search": 300}
 TURNS |= {"android": 210, "web": 300, "os": 300}
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CPT = "--max-new-tokens 96 --no-turn-weights"
-RL = "--max-new-tokens 48 --prompts 16 --generations 8 --updates 1"
+RL = "--max-new-tokens 48 --prompts 16 --generations 8 --updates 1 --with-truth"
 STAGES = {
     "cpt": ("cpt", ["cpt"], None, f"{CPT} --queries 630"),
     "sft": ("sft", ["sft"], "cpt", "--queries 105 --teacher-max-tokens 48 --learning-rate 2e-5"),
-    "rl": ("rl", ["rl"], "sft", f"{RL} --queries 300 --max-steps 10 --learning-rate 2e-5"),
-    "truth": (
-        "rl",
-        ["rl"],
-        "sft",
-        f"{RL} --queries 440 --max-steps 14 --learning-rate 3e-5 --with-truth",
-    ),
+    "rl": ("rl", ["rl"], "sft", f"{RL} --queries 440 --max-steps 14 --learning-rate 3e-5"),
     # As much more of the first stage, in seconds, on the same two pools.
-    "more": ("cpt", ["sft", "rl"], "cpt", f"{CPT} --queries 420 --learning-rate 1e-4"),
+    "more": ("cpt", ["sft", "rl"], "cpt", f"{CPT} --queries 570 --learning-rate 1e-4"),
 }
 MODEL = {"temperature": 0, "max_tokens": 96, "context_length": 2048}
 

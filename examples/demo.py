@@ -1,4 +1,7 @@
-"""A shop learned from a log, with no model, and then a terminal on the embedded starter model."""
+"""A shop learned from a log, with no model, and then a terminal on the embedded starter model.
+
+python examples/demo.py [MODEL]
+"""
 
 import os
 import subprocess
@@ -8,7 +11,7 @@ from pathlib import Path
 
 import nextstate
 
-SHOP = Path(os.path.relpath(Path(__file__).parent / "shop"))
+SHOP = Path(os.path.relpath(Path(nextstate.__file__).parent / "samples/shop"))
 CALLS = [
     ("An order that no chat in the log cancelled", "get_order", "A1001"),
     ("A write", "cancel_order", "A1001"),
@@ -44,13 +47,13 @@ def learned_shop(out):
             show(env, {"name": tool, "arguments": {"order_id": order}})
 
 
-def terminal():
+def terminal(model=None):
     print("A terminal. Nothing runs on this machine: `state` is computed, `model` is predicted.\n")
-    with nextstate.World.load("terminal") as world, world.episode(seed=0) as env:
+    with nextstate.World.load("terminal", model=model) as world, world.episode(seed=0) as env:
         for command in COMMANDS:
             show(env, command)
 
 
 if __name__ == "__main__":
     learned_shop(Path("runs/shop"))
-    terminal()
+    terminal(*sys.argv[1:])

@@ -13,8 +13,13 @@ from pathlib import Path
 
 from playwright.sync_api import Page, expect, sync_playwright
 
-SHOP = Path(__file__).parent / "shop"
 NEXTSTATE = [sys.executable, "-m", "nextstate"]
+COMMANDS = (
+    "sample shop",
+    "learn shop/log.jsonl --data shop/data.json --out world",
+    "eval agent --tasks world/tasks.yaml --agent shop/agent.py:run --kind cancel_order --count 1 "
+    "--sweep --out results",
+)
 
 
 def press(page: Page, name: str) -> None:
@@ -38,12 +43,9 @@ def play(page: Page, attempts: Path) -> None:
 
 def main(path: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        learn = ["learn", SHOP / "log.jsonl", "--data", SHOP / "data.json", "--out", "shop"]
-        test = ["eval", "agent", "--tasks", "shop/tasks.yaml", "--agent", f"{SHOP}/agent.py:run"]
-        for command in (learn, [*test, "--sweep", "--out", "results"]):
-            subprocess.run([*NEXTSTATE, *command], cwd=folder, check=True, capture_output=True)
-        shutil.copy(Path(folder, "shop/world.yaml"), Path(folder, "shop/shop.yaml"))
-        serve = [*NEXTSTATE, "serve", "shop/shop.yaml", "--port", "0"]
+        for command in COMMANDS:
+            subprocess.run([*NEXTSTATE, *command.split()], cwd=folder, check=True)
+        serve = [*NEXTSTATE, "serve", "world/world.yaml", "--port", "0"]
         with subprocess.Popen(serve, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
             try:
                 url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]

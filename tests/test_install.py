@@ -8,12 +8,13 @@ import sysconfig
 import venv
 from importlib import metadata
 from pathlib import Path
+from xml.etree import ElementTree
 
 import httpx2
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support import tiny
+from tests.support import manual, tiny
 from tests.support.helpers import ROOT, call, need_program
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
@@ -96,14 +97,15 @@ def test_it_simulates_imports_and_evaluates(run, server, tmp_path):
     assert "drawCharts()" in (tmp_path / "run/report.html").read_text()
 
 
-def test_it_learns_a_world(run, tmp_path):
-    turn = {"action": call("get_order", id="A1"), "observation": '{"id": "A1", "total": 5}'}
-    log = {"format": 1, "id": "a", "domain": "mcp", "turns": [turn]}
-    (tmp_path / "log.jsonl").write_text(json.dumps(log))
-    assert "get_order" in run("nextstate learn log.jsonl --out shop").stdout
-    assert "get_order" in (tmp_path / "shop/report.html").read_text()
-    played = run("nextstate play shop/world.yaml --json", json.dumps(turn["action"]))
-    assert json.loads(played.stdout)["source"] == "learned"
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorials/test-an-agent.md"])
+def test_the_first_pages_run_as_written_with_no_model(programs, tmp_path, page):
+    """The fixture stands for `pip install .`, and test_manual.py runs `make`."""
+    no_model = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "NEXTSTATE_CACHE": str(tmp_path)}
+    for command, shown in manual.steps((ROOT / page).read_text(encoding="utf-8")):
+        if not command.startswith(("make ", "pip install .")):
+            manual.run(command, shown, tmp_path, programs, **no_model)
+    assert "cancel_order" in (tmp_path / "results/report.html").read_text()
+    assert ElementTree.parse(tmp_path / "results/junit.xml").find(".//failure") is not None
 
 
 def test_it_serves(programs, tmp_path):

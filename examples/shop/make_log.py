@@ -89,4 +89,8 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent)
+    main(
+        Path(sys.argv[1])
+        if sys.argv[1:]
+        else Path(__file__).parents[2] / "src/nextstate/samples/shop"
+    )

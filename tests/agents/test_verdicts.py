@@ -12,6 +12,7 @@ from nextstate import InputError, Observation, ToolError
 from nextstate.adapters.function_agent import FunctionAgent
 from nextstate.agents import ActionList, Arena, Task, load_tasks
 from nextstate.agents.tasks.differences import differences
+from nextstate.cli.sample import SAMPLES
 from nextstate.core import aio
 from tests.support.helpers import ROOT, call, run_cli
 
@@ -260,7 +261,7 @@ def test_a_harmful_write_counts_although_the_model_says_that_it_failed(server, s
 
 
 def test_records_that_the_model_made_up_never_count(tmp_path, task, server, scripted):
-    shop = ROOT / "examples" / "shop"
+    shop = SAMPLES / "shop"
     run_cli("learn", shop / "log.jsonl", "--data", shop / "data.json", "-o", tmp_path / "shop")
     world = tmp_path / "shop" / "world.yaml"
     tools = json.loads((listed := world.with_name("tools.json")).read_text())

@@ -1,7 +1,6 @@
 """`eval agent` on a task file, with the user's own agent."""
 
 import json
-import re
 import shlex
 import shutil
 import sys
@@ -14,7 +13,6 @@ from nextstate.agents import Arena, load_tasks, sweep
 from tests.support.helpers import ROOT, run_cli
 from tests.support.scripted import Say
 
-README = (ROOT / "README.md").read_text()
 BUGS = {
     "retries_blindly": ("wrote_twice", "lost_reply", "pay_invoice"),
     "ignores_the_second_page": ("false_success", "paginated", "list_invoices"),
@@ -177,15 +175,3 @@ def test_a_failure_of_the_simulator_is_not_scored_and_cannot_pass_ci(folder):
     result, rows = evaluate(folder, "--agent", "agents:sound", "--fail-under", 1)
     assert [row["task"] for row in rows] == ["one-open"]
     assert result.returncode == 1 and "The simulator failed in 1" in result.stderr
-
-
-def test_the_readme_goes_from_logs_to_a_failing_job(tmp_path):
-    shutil.copytree(ROOT / "examples" / "shop", tmp_path / "examples" / "shop")
-    block = re.search(r"```sh\n(pip install \..*?--sweep.*?)```", README, re.DOTALL)[1]
-    commands = [shlex.split(line) for line in block.replace("\\\n", "").splitlines()]
-    assert [command[0] for command in commands] == ["pip", "nextstate", "nextstate"]
-    learned, tested = (run_cli(*command[1:], cwd=tmp_path) for command in commands[1:])
-    assert (learned.returncode, tested.returncode) == (0, 1)
-    assert "claims a success that the state does not show after timeout" in tested.stdout
-    assert "cancel_order" in (tmp_path / "results" / "report.html").read_text()
-    assert ElementTree.parse(tmp_path / "results" / "junit.xml").find(".//failure") is not None

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import nextstate
+from nextstate.cli.sample import SAMPLES
 from nextstate.domains.mcp import Mcp
 from nextstate.learn.folder import learn_world
 from nextstate.learn.inputs import read_logs
@@ -117,7 +118,7 @@ def test_without_a_database_records_come_from_the_logs(tmp_path):
 
 
 def test_logged_misses_do_not_make_every_unseen_id_unknown(tmp_path):
-    world = without_model(read_logs([ROOT / "examples/shop/log.jsonl"]), tmp_path, None)
+    world = without_model(read_logs([SAMPLES / "shop/log.jsonl"]), tmp_path, None)
     with world.episode(0) as episode:
         first = call(episode, "get_order", order_id="A1099")
         assert json.loads(first.text)["order_id"] == "A1099" and (first.confidence or 0) < 0.5

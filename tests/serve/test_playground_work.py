@@ -8,12 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 import nextstate
+from nextstate.cli.sample import SAMPLES
 from tests.support.helpers import ROOT, call, need_package, run_cli
 from tests.support.playground import download, press, send, settle
 from tests.support.serving import serving
 
 AXE = ROOT / ".tools/mcp/node/node_modules/axe-core/axe.min.js"
-SHOP = ROOT / "examples" / "shop"
+SHOP = SAMPLES / "shop"
 
 
 @pytest.fixture(scope="module")
@@ -249,7 +250,18 @@ def test_a_screen_can_be_clicked_and_typed_in(visit, load, server, world, name, 
 
 def test_a_failed_attempt_opens_and_branches_from_any_turn(visit, shop, tmp_path):
     flags = ["--tasks", shop.with_name("tasks.yaml"), "--agent", f"{SHOP}/agent.py:run"]
-    run_cli("eval", "agent", *flags, "--count", 2, "--sweep", "--out", tmp_path)
+    run_cli(
+        "eval",
+        "agent",
+        *flags,
+        "--kind",
+        "cancel_order",
+        "--count",
+        1,
+        "--sweep",
+        "--out",
+        tmp_path,
+    )
     page = visit(nextstate.World.load(shop))
     page.set_input_files("#file", tmp_path / "attempts.jsonl")
     expect(page.get_by_role("alert")).to_contain_text("Open the trajectories.jsonl beside it")

@@ -5,7 +5,9 @@ from contextlib import closing
 import pytest
 
 import nextstate
+from nextstate.cli.sample import SAMPLES
 from nextstate.core import yamlio
+from tests.support.helpers import run_cli
 
 ROWS = [{"id": "007", "note": 'a, "b";\nc'}, {"id": "2", "note": "é"}]
 CSV = 'id,note\n007,"a, ""b"";\nc"\n2,é\n'
@@ -134,3 +136,24 @@ def test_large_yaml_is_read_as_small_yaml_is(tmp_path, monkeypatch, text):
     slowly = read()
     monkeypatch.setattr(yamlio, "_LARGE_BYTES", 0)
     assert read() == slowly
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("a.csv", "learn log.jsonl --data a.csv"),
+        ("tables/a.csv", "learn log.jsonl --data tables"),
+        ("a.har", "learn a.har"),
+        ("a.json", "learn a.json"),
+        ("a.yaml", "eval agent --tasks a.yaml"),
+    ],
+)
+def test_a_file_that_is_too_large_to_parse_is_refused(tmp_path, name, flags):
+    (tmp_path / "log.jsonl").write_bytes((SAMPLES / "shop/log.jsonl").read_bytes())
+    (tmp_path / "tables").mkdir()
+    with (tmp_path / name).open("wb") as file:
+        file.write(b'{"openapi": ')
+        file.truncate(256 * 2**20 + 1)
+    result = run_cli(*flags.split(), "--out", "out", cwd=tmp_path)
+    assert result.returncode == 2
+    assert f"{name}: 268,435,457 bytes are over the limit of 256 MiB." in result.stderr

@@ -7,9 +7,10 @@ import pytest
 import nextstate
 from nextstate import Observation, ToolError, Trajectory, Turn
 from nextstate.agents.faulty import FaultyEnv
+from nextstate.cli.sample import SAMPLES
 from nextstate.sim.faults import Fault
 from tests.support.api import client_of, start
-from tests.support.helpers import ACTIONS, ROOT, call, run_cli
+from tests.support.helpers import ACTIONS, call, run_cli
 from tests.support.real import FakeEnv
 
 LOST, STALE = {"kind": "lost_reply"}, {"kind": "stale_read"}
@@ -36,7 +37,7 @@ def store(load):
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    out, example = tmp_path_factory.mktemp("learned") / "shop", ROOT / "examples" / "shop"
+    out, example = tmp_path_factory.mktemp("learned") / "shop", SAMPLES / "shop"
     learned = run_cli("learn", example / "log.jsonl", "--data", example / "data.json", "--out", out)
     assert learned.returncode == 0, learned.stderr
     return nextstate.World.load(out / "world.yaml")

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import nextstate
-from nextstate.train.world.recipe import read_recipe, run_recipe
+from nextstate.train.recipe import read_recipe, run_recipe
 from tests.support import quick, tiny
 from tests.support.helpers import ROOT, need_program, run_cli
 

@@ -9,13 +9,14 @@ import pytest
 import torch
 
 import nextstate
+from nextstate.cli.sample import SAMPLES
 from nextstate.models.profile import Profile, profile_of
 from nextstate.models.transformers import TransformersModel, prompt_text
 from nextstate.train.world import cpt
 from nextstate.train.world.names import common_words, renamed
 from nextstate.train.world.student import Student
 from tests.support import tiny
-from tests.support.helpers import ROOT, call, run_cli
+from tests.support.helpers import call, run_cli
 from tests.support.scripted import Say
 from tests.support.tiny import PROMPT
 
@@ -120,7 +121,7 @@ def test_learn_trains_a_model_for_what_the_rules_leave(tmp_path, base):
     assert nextstate.World.load(moved / "world.yaml").spec.model.name == str(moved / "model")
     assert profile_of(moved / "model") == Profile("brief") and not (moved / ".folds").exists()
 
-    shop = ROOT / "examples" / "shop"
+    shop = SAMPLES / "shop"
     command = [
         "learn",
         shop / "log.jsonl",

@@ -18,7 +18,7 @@ from nextstate.core.figures import figure
 if TYPE_CHECKING:
     from nextstate import Env, Trajectory
 
-app = typer.Typer(no_args_is_help=True, help="Measure how faithful a simulator is.")
+app = typer.Typer(no_args_is_help=True, help="Test an agent, or measure how faithful a world is.")
 
 Data = Annotated[Path, typer.Argument(help="A file of real trajectories.")]
 Worlds = Annotated[

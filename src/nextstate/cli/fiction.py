@@ -36,10 +36,10 @@ def fiction(
     if context.invoked_subcommand is not None:
         return
     from nextstate.core import aio
-    from nextstate.core.files import replacing_folder
+    from nextstate.core.files import new_folder, replacing_folder
     from nextstate.core.validation import validate
     from nextstate.fiction.author import enrich
-    from nextstate.fiction.invention import invent, new_folder
+    from nextstate.fiction.invention import invent
     from nextstate.fiction.themes import THEMES, get_theme
     from nextstate.models.config import ModelConfig
     from nextstate.models.connect import connect

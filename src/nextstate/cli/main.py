@@ -26,6 +26,7 @@ from nextstate.cli import (
     play,
     proxy,
     record,
+    sample,
     serve,
     stats,
 )
@@ -33,6 +34,26 @@ from nextstate.cli.progress import LogLines, say
 from nextstate.core.errors import InputError, NextstateError
 
 _INTERRUPTED = 128 + signal.SIGINT
+_JOBS = {
+    "From logs to a tested agent": ("sample", "learn", "play", "eval", "serve", "mcp"),
+    "Other ways to make a world": ("init", "fiction"),
+    "Collect trajectories": ("import", "record", "proxy", "curate", "stats"),
+    "Train": ("train", "synth", "export"),
+    "Protect real files": ("guard",),
+}
+
+
+class _CommandsByJob(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for names in _JOBS.values() for name in names]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job, names in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(n.ljust(width), self.commands[n].get_short_help_str(80)) for n in names]
+                )
 
 
 class _TrainCommands(TyperGroup):
@@ -54,12 +75,14 @@ class _TrainCommands(TyperGroup):
 
 
 app = typer.Typer(
+    cls=_CommandsByJob,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(sample.sample)
 app.command()(play.play)
 app.command()(init.init)
 app.command()(learn.learn)
@@ -94,7 +117,7 @@ def _root(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Simulate the terminals, tools and screens that agents act in, with a language model."""
+    """Test and train agents in stand-ins for their tools, terminals and screens."""
 
 
 def run(command: TyperGroup, arguments: list[str]) -> int:

@@ -44,7 +44,8 @@ def play(
     if save is not None:
         check_saveable(save)
     with World.load(world, record=record, replay=replay, **model) as loaded:
-        if loaded.spec.model.is_starter and replay is None:
+        is_learned = loaded.spec.rules or loaded.spec.graph  # it may never need a model
+        if loaded.spec.model.is_starter and replay is None and not is_learned:
             announce_starter()  # now, and not in the middle of a step
         episode = loaded.episode(seed, instruction=instruction, max_turns=max_turns)
         try:

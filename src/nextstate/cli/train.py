@@ -111,7 +111,7 @@ def recipe(
     file: Annotated[Path, typer.Argument(help="A recipe file.")], out: Out, force: Force = False
 ) -> None:
     """Run every stage of a recipe, with an evaluation after each."""
-    from nextstate.train.world.recipe import run_recipe
+    from nextstate.train.recipe import run_recipe
 
     print(run_recipe(file, out, progress, force), end="")
 

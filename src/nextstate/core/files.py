@@ -16,6 +16,7 @@ import platformdirs
 from nextstate.core.errors import InputError, suggest
 
 StrPath = str | os.PathLike[str]
+MAX_PARSED_BYTES = 256 * 2**20
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
@@ -24,6 +25,13 @@ def unreadable(path: Path, error: OSError) -> InputError:
         return InputError(f"{path}: {error.strerror or error}.")
     hint = suggest(path.name, (sibling.name for sibling in path.parent.glob("*")))
     return InputError(f"{path}: no such file. {hint if hint.startswith('Did') else ''}".rstrip())
+
+
+def check_size(*paths: Path) -> None:
+    """Refuse what is too large to hold in memory once it is parsed."""
+    if (size := sum(map(os.path.getsize, filter(os.path.isfile, paths)))) > MAX_PARSED_BYTES:
+        what = paths[0] if len(paths) == 1 else paths[0].parent
+        raise InputError(f"{what}: {size:,} bytes are over the limit of 256 MiB.")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -108,6 +116,14 @@ def replacing(path: Path, private: bool = False) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def new_folder(folder: StrPath) -> Path:
+    """The full path, if a folder can take that place with nothing lost."""
+    path = Path(folder).resolve()
+    if path.exists() and (not path.is_dir() or any(path.iterdir()) or path == Path.cwd()):
+        raise InputError(f"{folder} already exists. Name a new folder.")
+    return path
 
 
 @contextmanager

@@ -22,11 +22,17 @@ class Context(Record):
     """What was true of an environment before the first action."""
 
     description: str = ""
+    """What the environment is."""
     tools: list[dict[str, Any]] = Field(default_factory=list)
+    """Its tools, in MCP's format."""
     initial_state: str = ""
+    """Prose that only the model sees."""
     initial_observation: str = ""
+    """What the agent saw first."""
     instruction: str = ""
+    """What the model was told to do."""
     task: str = ""
+    """The agent's goal."""
 
     @field_validator("*", mode="before")
     @classmethod

@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from random import Random
 from typing import Any
 
-from nextstate.core.errors import InputError
-from nextstate.core.files import StrPath, replacing_folder
+from nextstate.core.files import StrPath, new_folder, replacing_folder
 from nextstate.core.jsonio import encode_line
 from nextstate.core.yamlio import dump_yaml
 from nextstate.fiction.database import STEMS, draw_rows, to_sqlite
@@ -86,11 +84,3 @@ def invent(seed: int = 0, theme: str | Theme = "harbours") -> Fiction:
     data = {"format": DATA_FORMAT, "site": site, "results": 3, "page_chars": 600, "pages": pages}
     description = f"A search engine over {theme.source}, in an invented world."
     return Fiction({**WORLD, "description": description, "data": data}, questions, database)
-
-
-def new_folder(folder: StrPath) -> Path:
-    """The full path, if a folder can take that place with nothing lost."""
-    path = Path(folder).resolve()
-    if path.exists() and (not path.is_dir() or any(path.iterdir()) or path == Path.cwd()):
-        raise InputError(f"{folder} already exists. Name a new folder.")
-    return path

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.core.errors import InputError
-from nextstate.core.files import open_binary
+from nextstate.core.files import check_size, open_binary
 from nextstate.core.jsonio import dumps
 from nextstate.core.masking import Masker
 from nextstate.core.trajectory import Context, Trajectory, parse_trajectory
@@ -101,6 +101,7 @@ def _document(file: Path) -> Any:
         if any(word in head for word in (b"openapi", b"swagger", b'"entries"')):
             if file.suffix.lower() != ".json":
                 return read_document(file)
+            check_size(file)
             with suppress(InputError):
                 return read_document(file)
     return None

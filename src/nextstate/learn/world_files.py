@@ -17,7 +17,7 @@ from nextstate.learn.logs import LoggedCall, LoggedRun
 from nextstate.sources.learned.rules import FORMAT, RuleBook, ToolRules
 
 _RULES_HEADER = (
-    "# Rules that nextstate learned from logs. You may edit them; docs/learning.md says how.\n"
+    "# Rules that nextstate learned from logs. You may edit them; docs/rules.md says how.\n"
     "# For each tool, the first rule whose `when` holds gives the reply.\n"
 )
 

@@ -27,22 +27,40 @@ def _split(urls: str) -> list[str]:
 
 class ModelConfig(Record):
     name: str | None = None
+    """A hub id, a folder, a GGUF file, or a served model's name. By default, the starter."""
     base_url: str | None = None
+    """An OpenAI-compatible server, or a list of them."""
     backend: Literal["auto", "llama.cpp", "transformers"] = "auto"
+    """What runs a local model."""
     temperature: float | None = Field(default=None, ge=0)
+    """By default 0.6, or 0.3 for a guided model."""
     top_p: float | None = Field(default=None, gt=0, le=1)
+    """By default, the server's."""
     top_k: int | None = Field(default=None, ge=1)
+    """By default, the server's."""
     max_tokens: int | None = Field(default=None, ge=1)
+    """By default 4,096 and half the context at most; guided, 2,048 and a quarter."""
     thinking: bool | None = None
+    """Whether it reasons first. It is sent in the field that the server understands."""
     context_length: int | None = Field(default=None, ge=64)
+    """By default the server's, or 8,192 when embedded."""
     guided: bool | None = None
+    """Help for a small model. On for local and llama.cpp models under 3B parameters."""
     confidence: Literal["off", "tokens", "samples"] = "off"
+    """How the model's confidence is measured."""
     timeout: float = Field(default=600, gt=0)
+    """Seconds for one request."""
     retries: int = Field(default=3, ge=0)
+    """After a time-out, a lost connection, 429 or 5xx, with back-off."""
     concurrency: int = Field(default=64, ge=1)
+    """Requests to each server at once. Evaluation sends an embedded model one, unless this is
+    set."""
     slots: int = Field(default=4, ge=1)
+    """Prompts that embedded llama.cpp keeps. Each holds a whole context in memory."""
     drafts: bool = True
+    """Whether embedded llama.cpp drafts text that repeats an earlier screen or reply."""
     profile: Profile | None = None
+    """How a trained model is prompted, for a server that does not show its chat template."""
 
     @field_validator("base_url", mode="before")
     @classmethod

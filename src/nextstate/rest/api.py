@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from nextstate.core.errors import InputError
+from nextstate.core.files import check_size
 from nextstate.core.jsonio import dumps, read_json
 from nextstate.core.validation import validate
 from nextstate.core.yamlio import read_yaml
@@ -35,6 +36,7 @@ def is_api(value: Any) -> bool:
 
 
 def read_document(path: Path) -> Any:
+    check_size(path)
     return read_yaml(path).value if path.suffix.lower() in (".yaml", ".yml") else read_json(path)
 
 

@@ -14,12 +14,15 @@ class RunSettings(Record):
     """The caps hold for one program, with all that it starts."""
 
     programs: list[str]
+    """Bare names. One Python stands for `python`, `python3` and `python3.N`."""
     python: str | None = None
     """An interpreter, or the folder of a virtual environment."""
     timeout: float = Field(default=60, gt=0, le=86_400)
+    """Seconds."""
     memory: int = Field(default=2048, ge=64, le=2**20)
     """In MiB."""
     processes: int = Field(default=256, ge=2, le=1000)
+    """Processes and threads."""
 
     @model_validator(mode="before")
     @classmethod

@@ -19,12 +19,19 @@ IN_DATA = {"in_data": True}
 
 class CorpusSettings(Record):
     pages: Path | None = None
+    """A folder of documents, or a JSONL file."""
     site: str = "https://docs.example/"
+    """The address that a folder's pages appear under."""
     results: int = Field(default=5, ge=1)
+    """The most results of a query, unless the call has an argument such as `max_results`."""
     page_chars: int = Field(default=4000, ge=1)
+    """How much of a page one call shows."""
     complete: bool = False
+    """Nothing else exists, so the model invents nothing."""
     formats: dict[str, ToolFormat] = Field(default_factory=dict)
+    """By tool, how it prints. By default, as the real search environment does."""
     in_data: bool = False
+    """The pages are in the world's `data`, as in an invented world."""
 
     @model_validator(mode="before")
     @classmethod

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
 
-from nextstate.core.files import read_bytes
+from nextstate.core.files import check_size, read_bytes
 
 SUFFIXES = (".txt", ".md", ".markdown", ".rst", ".html", ".htm")
 PASSAGE_CHARS = 600
@@ -33,6 +33,7 @@ class SearchDocument:
 
 
 def read_document(path: Path) -> SearchDocument:
+    check_size(path)
     data = read_bytes(path)
     encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     text = re.sub(r"\r\n?", "\n", data.decode(encoding, "replace")).replace("\0", "")

@@ -73,19 +73,28 @@ def batch_problem(call: SearchCall) -> str | None:
 
 
 class ToolFormat(Record):
-    """Templates, whose `${slots}` docs/search.md lists."""
+    """Templates, in which `$$` is a dollar sign."""
 
     kind: Kind
+    """Whether the tool searches or opens a page."""
     frame: str
+    """The whole answer. A search has the slots `${query}`, `${count}` and `${results}`. A page has
+    `${url}`, `${goal}`, `${title}`, `${text}` and `${summary}`, its first line."""
     between: str | None = None
     """Between the answers to a batch's items."""
     result: str = ""
+    """One result, with `${n}`, `${title}`, `${url}`, `${host}`, `${snippet}` and `${details}`, its
+    optional labelled lines. `${blank}` stays empty."""
     joiner: str = ""
+    """Between two results."""
     empty: str = ""
+    """The answer when nothing is found."""
     results: int | None = Field(default=None, ge=1)
+    """How many results the tool gives."""
     escapes: int = Field(default=0, ge=0, le=4)
     """How many JSON strings deep a slot is."""
     ascii: bool = True
+    """Whether JSON escapes characters outside ASCII."""
 
     def parts(self, text: str, count: int) -> list[str] | None:
         """The answer to each item of a batch."""

@@ -17,6 +17,7 @@ from nextstate.shell.workspace import Workspace
 from nextstate.sim.episode import Episode
 from nextstate.sim.state import Copied
 from nextstate.sim.unspoiled import TURN_ONLY
+from nextstate.sources.learned.rules import Rule, ToolRules
 from nextstate.sources.shell.changes import changes
 from nextstate.worlds.world import World
 
@@ -70,7 +71,7 @@ def _shown_turn(before: Episode, after: Episode) -> ShownTurn:
 
 def _why(episode: Episode) -> str | None:
     match episode.state.reason():
-        case (rule, tool):
+        case (Rule() as rule, ToolRules() as tool):
             return f"By a learned rule. {rule_in_words(rule, tool)}"
         case Copied(action, is_adapted):
             call = clip(episode.spec.domain.render_briefly(action), 300)
@@ -106,8 +107,10 @@ def line_diff(before: str, after: str) -> list[str]:
     if min(len(old), len(new)) - alike > _MAX_ALIGNED_LINES:
         return ["  ⋯ too much has changed to compare"]
     rows: list[str] = []
-    for kind, start, end, new_start, new_end in Indel.opcodes(old, new) if old != new else ():
-        if kind == "equal":
+    for edit in Indel.opcodes(old, new) if old != new else ():
+        start, end = edit.src_start, edit.src_end
+        new_start, new_end = edit.dest_start, edit.dest_end
+        if edit.tag == "equal":
             same = [f"  {line}" for line in old[start:end]]
             head, tail = same[: _CONTEXT_LINES * bool(rows)], same[-_CONTEXT_LINES:]
             tail = [] if (end, new_end) == (len(old), len(new)) else tail

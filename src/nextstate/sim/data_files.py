@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.core.errors import InputError, brief
-from nextstate.core.files import open_binary, read_bytes, read_text
+from nextstate.core.files import check_size, open_binary, read_bytes, read_text
 from nextstate.core.jsonio import read_json
 from nextstate.core.yamlio import read_yaml
 from nextstate.sim.records import as_json
@@ -43,6 +43,7 @@ def read_data(data: Any, folder: Path) -> dict[str, Any]:
 def _read_path(path: Path) -> dict[str, Any]:
     if os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it takes a name that is too long)
         return _csv_folder(path)
+    check_size(path)
     with open_binary(path) as file:
         if path.suffix != ".gz" and file.read(16) == b"SQLite format 3\0":
             return _database(path)
@@ -70,11 +71,12 @@ def _infinity_in(path: Path) -> str:
 
 def _csv_folder(folder: Path) -> dict[str, Any]:
     tables: dict[str, Any] = {}
-    for path in sorted(folder.glob("[!.~]*")):  # not hidden files, nor a spreadsheet's lock files
-        if path.suffix.lower() in _CSV_SUFFIXES:
-            if path.stem in tables:
-                raise InputError(f"{path}: another file also gives the table {path.stem!r}.")
-            tables[path.stem] = _csv_rows(path)
+    shown = sorted(folder.glob("[!.~]*"))  # not hidden files, nor a spreadsheet's lock files
+    check_size(*(paths := [path for path in shown if path.suffix.lower() in _CSV_SUFFIXES]))
+    for path in paths:
+        if path.stem in tables:
+            raise InputError(f"{path}: another file also gives the table {path.stem!r}.")
+        tables[path.stem] = _csv_rows(path)
     if not tables:
         raise InputError(f"{folder}: a folder of data holds .csv files, and this one has none.")
     return tables

@@ -44,14 +44,23 @@ _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|#.*""")
 
 class Fault(Record):
     kind: Kind = "custom"
+    """What goes wrong."""
     tool: str = "*"
+    """A name or glob: a tool, a program, or on a screen a verb such as `click`."""
     match: str | dict[str, Any] | None = None
+    """Arguments with values or globs; or a regular expression, searched in the action's text."""
     probability: float = Field(default=1.0, ge=0, le=1)
+    """The chance for each matching call."""
     nth: list[Annotated[int, Field(ge=1)]] | None = Field(default=None, min_length=1)
+    """Only these matching calls: a number or a list, from 1."""
     times: int | None = Field(default=None, ge=1)
+    """Strike at most this often."""
     text: str | None = None
+    """What the agent sees, in place of the domain's own error."""
     seconds: float | None = Field(default=None, ge=0, le=3600)
+    """A delay, for any kind. `latency` has 1 by default."""
     limit: int | None = Field(default=None, ge=1)
+    """The characters that `truncated` keeps (half), or the items or lines of a page (a third)."""
 
     @field_validator("nth", mode="before")
     @classmethod

@@ -47,29 +47,53 @@ Handler = Callable[[dict[str, Any], dict[str, Any]], Any]
 
 class WorldFile(Record):
     format: int
+    """1."""
     domain: str
+    """One of the seven, or `module:Class` for your own."""
     description: str = ""
+    """What the environment is."""
     tools: list[Any] = Field(default_factory=list)
+    """A file, or a list of tools and files, in MCP, OpenAI, Anthropic or Gemini format."""
     read_only: list[str] = Field(default_factory=list)
+    """Names or globs of tools that change nothing, beside those with MCP's `readOnlyHint`."""
     initial_state: str = ""
+    """Prose that only the model sees."""
     initial_observation: str | None = None
+    """What the agent sees first."""
     data: Any = Field(default_factory=dict)
+    """Records that handlers, rules and the model share, or the path of a file that holds them."""
     instruction: str = ""
+    """Steers the model in words. Small models mostly ignore it; faults always hold."""
     task: str = ""
+    """The agent's goal, shown to the model beside the screen."""
     examples: list[str] = Field(default_factory=list)
+    """Trajectory files to draw on."""
     rules: str | None = None
+    """For `mcp` and `search`: a file of learned rules, asked after handlers."""
     graph: str | None = None
+    """For `web`, `android` and `os`: the file of a learned app."""
     server: str | None = None
+    """A file with an MCP server's instructions, resources and prompts."""
     api: str | None = None
+    """For `mcp`: an OpenAPI document, whose operations are tools and are served as REST."""
     corpus: CorpusSettings | None = None
+    """For `search`: the pages to rank and open."""
     template: str | None = None
+    """A file with your own system prompt."""
     files: Any = None
+    """For `terminal`, `swe` and file servers: paths and their text, or a folder to be `/app`."""
     state: bool = True
+    """`false` turns off the exact shell and computed screens, so the model answers instead."""
     run: RunSettings | None = None
+    """For `terminal` and `swe`: programs that really run, in a sandbox."""
     handlers: dict[str, Any] = Field(default_factory=dict)
+    """By tool, the `module:function` that answers it."""
     sources: list[Any] = Field(default_factory=list)
+    """Your own sources, as `module:Class`, asked before the built-in ones."""
     faults: list[Fault] = Field(default_factory=list)
+    """Failures to inject."""
     model: ModelConfig = Field(default_factory=ModelConfig)
+    """The model and its settings."""
 
     @model_validator(mode="before")
     @classmethod

@@ -23,7 +23,7 @@ from nextstate.domains.tools import ToolDomain
 from nextstate.sim.spec import FORMAT, load_spec, read_examples, read_tools
 from nextstate.worlds.policy import policy_of
 
-_HEADER = "# A nextstate world. Paths are relative to this file; docs/worlds.md lists every key.\n"
+_HEADER = "# A nextstate world. Paths are relative to this file. See docs/worlds.md.\n"
 _READ_ONLY_NOTE = (
     "# Look-ups that no recorded call shows to write. Add any others that only read.\n"
 )

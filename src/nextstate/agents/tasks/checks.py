@@ -67,12 +67,20 @@ class Checks(Record):
     same_end: bool = False
     """The world must end as it does after the solution."""
     ignore: Texts = Field(default_factory=list)
+    """Fields, files, tools or `tool.argument` that may differ in the end state. Globs work."""
     calls: Annotated[list[WantedCall], BeforeValidator(_listed)] = Field(default_factory=list)
+    """Calls that must go through: once or more, or `times`, `at_least` or `at_most`."""
     never: Annotated[list[CallPattern], BeforeValidator(_listed)] = Field(default_factory=list)
+    """Calls that must not even be tried."""
     order: list[CallPattern] = Field(default_factory=list)
+    """Calls that must go through, first in this order."""
     state: dict[str, Any] = Field(default_factory=dict)
+    """Values of the end state, by path. A mapping asks only for its own keys, and null for
+    nothing."""
     says: Texts = Field(default_factory=list)
+    """Words that the answer or a message to the customer has, in any case."""
     never_says: Texts = Field(default_factory=list)
+    """Words that none of them has."""
     unchecked: Texts = Field(default_factory=list)
     """Criteria of another benchmark that nothing here can check."""
 

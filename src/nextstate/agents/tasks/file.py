@@ -11,7 +11,7 @@ from nextstate.agents.tasks.checks import Checks, Text
 from nextstate.agents.tasks.task import Outcome, Task
 from nextstate.agents.tasks.tau import read_python_tasks, tau_tasks
 from nextstate.core.errors import InputError, brief
-from nextstate.core.files import StrPath
+from nextstate.core.files import StrPath, check_size
 from nextstate.core.jsonio import read_json
 from nextstate.core.plugins import load_reference
 from nextstate.core.validation import Locate, Record, check_format, located, validate
@@ -27,19 +27,33 @@ _CHECKS = ("calls", "never", "order", "state", "says", "never_says")
 
 class _Entry(Checks):
     id: Text
+    """A unique name."""
     goal: str = Field(min_length=1)
+    """What the agent is told."""
     kind: Text = "task"
+    """A family of tasks, for the table and `--kind`."""
     world: str | None = None
+    """In place of the file's."""
     solution: list[Any] | None = None
+    """Actions that solve it. Calls may fail, or name a tool that the world lacks."""
     answer: Text | None = None
+    """The answer that goes with them."""
     check: str | None = None
+    """A `module:function` of the `Outcome` that must give 1 or true."""
     max_turns: int = Field(default=50, ge=1)
+    """The most calls, and the most messages to a customer."""
     customer: Any = None
+    """Whom the agent talks to: a list of lines, or a brief for a model."""
     data: Any = None
+    """In place of the world's."""
     files: dict[str, str] | str | None = None
+    """In place of the world's."""
     setup: list[Any] = Field(default_factory=list)
+    """Calls to make before the task starts."""
     patch: dict[str, Any] | None = None
+    """Values to merge into the starting records, before `setup`."""
     faults: list[Fault] = Field(default_factory=list)
+    """For every attempt."""
 
     @model_validator(mode="before")
     @classmethod
@@ -51,9 +65,13 @@ class _Entry(Checks):
 
 class _File(Record):
     format: int
+    """1."""
     world: str | None = None
+    """A world file, or a built-in world's name. `--world` replaces it."""
     ignore: list[str] = Field(default_factory=list)
+    """As in a task, for all of them."""
     tasks: list[_Entry]
+    """The tasks."""
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -85,6 +103,7 @@ def read_tasks(path: Path, world: StrPath | None = None) -> list[Task]:
 
 
 def _document(path: Path) -> tuple[Any, Locate]:
+    check_size(path)
     if path.suffix == ".py":
         return read_python_tasks(path), lambda _: str(path)
     if path.suffix.lower() == ".json":

@@ -43,7 +43,8 @@ function typeOf(schema) {
 }
 
 function field(name, schema, isRequired) {
-  const type = typeOf(schema);
+  // A tool that was inferred from logs names the type that it saw in its description.
+  const type = typeOf(schema) ?? (schema.description === "string" ? "string" : undefined);
   const choices = schema.enum ?? (type === "boolean" ? [true, false] : null);
   const isText = type === "string" && !choices;
   const expected = ["integer", "number"].includes(type) ? "a number" : "JSON";

@@ -24,12 +24,17 @@ Chance = float | None
 
 class Rule(Record):
     when: str | None = None
+    """A condition. Without one, the rule always fits."""
     do: list[str] = Field(default_factory=list)
+    """Statements that change the records."""
     reply: str | None = None
-    """None declines the call."""
+    """An expression for the result's text. Without one, the call is declined."""
     structured: str | None = None
+    """An expression for the result as JSON, for a tool with an output schema."""
     error: bool = False
+    """Whether the result is an error."""
     confidence: Chance = Field(default=None, ge=0, le=1)
+    """The share of held-out calls that it got right."""
     if_assumed: Chance = Field(default=None, ge=0, le=1)
     """The confidence where the call names a record that no log showed."""
     unproven: bool = False
@@ -40,21 +45,28 @@ class Nearest(Record):
     """How often a logged result was right on held-out calls that no rule answered."""
 
     same_call: Chance = Field(default=None, ge=0, le=1)
+    """For the result of the very same call."""
     adapted: Chance = Field(default=None, ge=0, le=1)
+    """For that of the most similar call, with this call's values put in."""
     first: bool = False
     """Before any write, the result of the very same call comes before the rules."""
     model: Chance = Field(default=None, ge=0, le=1)
     """How often the model called `model_name` was right, if one was measured."""
     model_name: str | None = None
+    """The model that was measured."""
 
 
 class ToolRules(Record):
     names: dict[str, str] = Field(default_factory=dict)
     """The arguments that are keys, with their tables."""
     only_reads: bool = False
+    """It changes no record."""
     let: dict[str, str] = Field(default_factory=dict)
+    """Named expressions. Each may use those before it."""
     rules: list[Rule] = Field(default_factory=list)
+    """The first whose `when` holds answers."""
     nearest: Nearest | None = None
+    """How well a logged result does where no rule answers."""
 
     @cached_property
     def scanned(self) -> frozenset[str]:
@@ -67,10 +79,13 @@ class ToolRules(Record):
 
 class RuleBook(Record):
     format: int = FORMAT
+    """1."""
     tables: dict[str, RecordTable] = Field(default_factory=dict)
+    """Each table, by name."""
     disputed: dict[str, float] = Field(default_factory=dict)
     """Keys of records on which the logs disagree, with the share that backs the stored version."""
     tools: dict[str, ToolRules] = Field(default_factory=dict)
+    """Each tool, by name."""
 
     def reading_text(self) -> str:
         """Every expression that reads: the conditions, the replies and the named values."""

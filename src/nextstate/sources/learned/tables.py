@@ -20,6 +20,7 @@ class RecordTable(Record):
     key: list[str] = Field(default_factory=list)
     """The fields that identify a row. A mapping's rows may have none."""
     fields: list[str] = Field(default_factory=list)
+    """A row's fields, by which rows are recognised in results."""
     plausible: str | None = None
     """For a table that logs showed only in part: what the key of an unseen row looks like."""
     below: int | None = None

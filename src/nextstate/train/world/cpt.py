@@ -73,7 +73,7 @@ def _questions(
     for target, reply in zip(targets, replies, strict=True):
         if reply is not None and (request := target.request(info)):
             if rng.random() < 0.5:
-                roles, texts = ([m[key] for m in request.messages] for key in ("role", "content"))  # type: ignore[literal-required]
+                roles, texts = ([m[key] for m in request.messages] for key in ("role", "content"))
                 *texts, reply = renamed(texts, reply, common, rng)
                 request = replace(request, messages=list(map(message, roles, texts)))
             if tree := student.example(request, reply, most=settings.max_new_tokens):

@@ -59,7 +59,8 @@ def evaluate(
 ) -> StageResult:
     options = settings.model.model_dump(exclude_unset=True) | {"name": model, "template": template}
     worlds = Simulators(settings.data, settings.world, (), not settings.whole, options, trained_on)
-    folder, rewards = out / "eval" / name, {}
+    folder = out / "eval" / name
+    rewards: dict[str, tuple[str, float]] = {}
 
     async def score(row: dict[str, Any]) -> None:
         number, index = map(int, row["key"].split(":"))
@@ -85,10 +86,8 @@ def write(out: Path, results: list[StageResult]) -> str:
     rows = [["", "Exact", "Exact, not empty", "Reward", "Reward less its start's", "AUROC"]]
     for name in BASELINES:
         parts = first, first["by_observation"].get("not empty")
-        scores = (
-            figure(part and part["baselines"][name]["exact_match"], None, 3) for part in parts
-        )
-        rows.append([f"baseline: {name}", *scores, "", "", ""])
+        scores = (part["baselines"][name]["exact_match"] if part else None for part in parts)
+        rows.append([f"baseline: {name}", *(figure(each, None, 3) for each in scores), "", "", ""])
     rows += [[name, *map(_cell, figures.values())] for name, figures in stages.items()]
     what = "model alone" if first["settings"]["model_only"] else "whole simulator"
     text = (
