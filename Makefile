@@ -29,7 +29,7 @@ lint: .venv/.dev
 # The manual as a site with search, in build/site.
 docs: .venv/.dev
 	$(BIN)/python scripts/write_reference.py
-	$(BIN)/mkdocs build --quiet
+	$(BIN)/mkdocs build
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/own_cost.py

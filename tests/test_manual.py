@@ -57,8 +57,8 @@ def test_a_page_that_shows_the_wrong_output_fails(tmp_path):
 def test_the_reference_is_what_the_code_gives():
     pages = runpy.run_path(str(ROOT / "scripts/write_reference.py"))["pages"]()
     assert set(pages) == set((DOCS / "reference").iterdir())
-    stale = [path.name for path, text in pages.items() if path.read_text("utf-8") != text]
-    assert stale == [], "run `make docs`"
+    for path, text in pages.items():
+        assert path.read_text("utf-8").splitlines() == text.splitlines(), "run `make docs`"
 
 
 def test_the_site_builds_with_search_and_no_dead_link(tmp_path):

@@ -207,7 +207,7 @@ def test_every_job_can_be_done_by_keyboard_alone(visit, load, tmp_path):
 def test_records_stand_beside_the_turns_with_each_change_and_its_reason(visit, shop):
     page = visit(nextstate.World.load(shop))
     turn = use(page, "cancel_order", order_id="A1001")
-    expect(turn.locator(".why")).to_contain_text('set order\'s status to "cancelled"')
+    expect(turn.locator(".why")).to_contain_text('order with status set to "cancelled"')
     expect(turn.locator(".changes p")).to_have_text('orders.A1001.status "pending" → "cancelled"')
     expect(page.locator("#rows .changed")).to_contain_text(["A1001C118rug120.0cancelled"])
     page.get_by_label("Table").select_option("customers")
@@ -222,7 +222,9 @@ def test_a_copied_answer_names_its_recorded_call(visit, load, tmp_path):
     turns = [{"action": call("get_order", order_id="A7"), "observation": "on its way"}]
     run = nextstate.Trajectory(id="monday", domain="mcp", turns=turns)
     nextstate.write_trajectories(tmp_path / "log.jsonl", [run])
-    page = visit(load("mcp", examples=[tmp_path / "log.jsonl"], data={}))
+    tool = {"name": "get_order", "inputSchema": {"properties": {"order_id": {"type": "string"}}}}
+    keys = {"tools": [tool], "read_only": ["get_order"], "examples": [tmp_path / "log.jsonl"]}
+    page = visit(load({"domain": "mcp"}, **keys))
     expect(use(page, "get_order", order_id="A7").locator(".why")).to_have_text(
         'Why Copied from the logged action get_order({"order_id": "A7"}), in the run monday.'
     )

@@ -75,7 +75,7 @@ def condition_in_words(condition: str, tool: ToolRules) -> str:
     return _words(_Lookups(tool.let).visit(parse(condition)))
 
 
-def rule_in_words(rule: Rule, tool: ToolRules) -> str:
+def rule_in_words(rule: Rule, tool: ToolRules, last: str = "Otherwise") -> str:
     steps = [_statement(node) for source in rule.do for node in parse(source, "exec")]
     if rule.reply is None:
         steps = ["decline the call"]
@@ -84,7 +84,7 @@ def rule_in_words(rule: Rule, tool: ToolRules) -> str:
     if rule.when is not None:
         start = f"If {condition_in_words(rule.when, tool)}"
     else:
-        start = "Always" if len(tool.rules) == 1 else "Otherwise"
+        start = "Always" if len(tool.rules) == 1 else last
     return f"{start}, {', then '.join(steps)}."
 
 

@@ -125,7 +125,7 @@ def router(episodes: Episodes) -> APIRouter:
         stages = await (await episodes.get(id)).since(after)
         return json_response(views.shown_episode(stages).model_dump())
 
-    @api.get(f"{_EPISODE}/records", response_model=schemas.Table)
+    @api.get(f"{_EPISODE}/records", response_model=schemas.ShownTable)
     async def records(id: str, table: str | None = None, find: str = "") -> Response:
         """The first rows of a table that hold a text. Those that the episode changed come first."""
         return json_response(

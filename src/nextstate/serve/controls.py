@@ -5,7 +5,7 @@ import re
 from nextstate.core.jsonio import dumps
 from nextstate.screens.dialects import DIALECTS
 from nextstate.screens.screen import Screen
-from nextstate.serve.schemas import Control
+from nextstate.serve.schemas import ShownControl
 
 MAX_CONTROLS = 1000
 _PRESSED = re.compile(r"button|link|check|radio|tab$|menu(?! bar)|option|switch|item|combo box")
@@ -14,7 +14,7 @@ _CHECKED = re.compile(r"\b(checked|selected)\b(?!=['\"]?[Ff]alse)")
 _CENTRE = re.compile(r".*(\(-?\d+, -?\d+\))", re.DOTALL)
 
 
-def controls_of(domain: str, text: str) -> list[Control]:
+def controls_of(domain: str, text: str) -> list[ShownControl]:
     if (dialect := DIALECTS.get(domain)) is None:
         return []
     screen, controls = dialect.read(text), []
@@ -22,7 +22,7 @@ def controls_of(domain: str, text: str) -> list[Control]:
         click, typing = _actions(domain, screen, at)
         is_field = node.role in _TYPED_IN and node.value is not None
         is_pressed = _PRESSED.search(node.role) or "clickable" in node.states
-        control = Control(
+        control = ShownControl(
             role=node.role,
             name=" ".join(node.name.replace("<br>", " ").split()),
             depth=node.depth,

@@ -118,7 +118,7 @@ class Changes(BaseModel):
     more: int
 
 
-class Control(BaseModel):
+class ShownControl(BaseModel):
     """One element of a screen."""
 
     role: str
@@ -143,7 +143,7 @@ class ShownEpisode(BaseModel):
     initial: str
     turns: list[ShownTurn]
     tools: list[dict[str, Any]]
-    screen: list[Control] = Field(description="The present one, in a domain with screens.")
+    screen: list[ShownControl] = Field(description="The present one, in a domain with screens.")
     ended: bool
 
 
@@ -152,7 +152,7 @@ class Row(BaseModel):
     changed: bool
 
 
-class Table(BaseModel):
+class ShownTable(BaseModel):
     tables: dict[str, int] = Field(description="Each table's number of rows.")
     name: str | None
     columns: list[str]

@@ -8,7 +8,7 @@ from nextstate.core.clipping import clip
 from nextstate.core.errors import brief, suggest
 from nextstate.core.jsonio import dumps
 from nextstate.serve.errors import NotFoundError
-from nextstate.serve.schemas import RecordChange, Row, Table
+from nextstate.serve.schemas import RecordChange, Row, ShownTable
 from nextstate.sim.episode import Episode
 from nextstate.sim.records import KeyPath, Records, differences, edited, logged_edits, plain
 
@@ -18,7 +18,7 @@ _LOOSE = "(values)"
 """The table of what stands in no other."""
 
 
-def table_of(episode: Episode, name: str | None, find: str) -> Table:
+def table_of(episode: Episode, name: str | None, find: str) -> ShownTable:
     tables, first = _tables(episode.state.records), _tables(episode.spec.data)
     if name is None:
         written = (n for n in tables if n != _LOOSE and tables[n] is not first.get(n))
@@ -36,7 +36,7 @@ def table_of(episode: Episode, name: str | None, find: str) -> Table:
             rows.append((is_new, cells))
     shown = sorted(rows, key=lambda row: not row[0])[:MAX_ROWS]
     columns = list(dict.fromkeys(key for _, cells in shown for key in cells))[:MAX_COLUMNS]
-    return Table(
+    return ShownTable(
         tables={each: len(rows) for each, rows in tables.items()},
         name=name,
         columns=columns,

@@ -7,7 +7,7 @@ from rapidfuzz.distance import Indel, Postfix, Prefix
 from nextstate.core.clipping import clip
 from nextstate.core.jsonio import dumps
 from nextstate.domains.screens import ScreenDomain
-from nextstate.learn.wording import rule_in_words
+from nextstate.learn.wording import definitions_in_words, rule_in_words
 from nextstate.serve.controls import controls_of
 from nextstate.serve.schemas import Changes, FileChange, ShownEpisode, ShownTurn, WorldCard
 from nextstate.serve.tables import record_changes
@@ -72,7 +72,9 @@ def _shown_turn(before: Episode, after: Episode) -> ShownTurn:
 def _why(episode: Episode) -> str | None:
     match episode.state.reason():
         case (Rule() as rule, ToolRules() as tool):
-            return f"By a learned rule. {rule_in_words(rule, tool)}"
+            said = rule_in_words(rule, tool, "If no other rule fits")
+            terms = "; ".join(each.removesuffix(".") for each in definitions_in_words(tool))
+            return f"A learned rule: {said}" + f" Here {terms}." * bool(terms)
         case Copied(action, is_adapted):
             call = clip(episode.spec.domain.render_briefly(action), 300)
             runs = [r.id for r in episode.spec.examples if any(t.action == action for t in r.turns)]

@@ -6,7 +6,7 @@ from statistics import mean, stdev
 
 import torch
 
-from nextstate.train.loop import Batch
+from nextstate.train.loop import LossBatch
 from nextstate.train.packing import Ids, PrefixTree, Tokens, packed
 
 CLIP = 1 - 3e-4, 1 + 4e-4
@@ -23,7 +23,7 @@ def advantages(rewards: Sequence[float | None]) -> list[float]:
 
 def batches(
     answers: Iterable[tuple[Ids, Tokens, float]], length: int, temperature: float
-) -> list[Batch]:
+) -> list[LossBatch]:
     """Each answer is a prompt, what followed it, and its advantage.
 
     An answer with no advantage has no gradient, and equal ones have the same, so neither is
@@ -37,7 +37,7 @@ def batches(
     for row in packed((PrefixTree(prompt, [rest]) for prompt, rest in summed), length):
         own = [(tree.prefix, branch) for tree in row for branch in tree.branches]
         loss = _Loss([sum(rest.in_loss) for _, rest in own], [summed[key] for key in own])
-        result.append(Batch(row, loss, temperature))
+        result.append(LossBatch(row, loss, temperature))
     return result
 
 

@@ -36,21 +36,23 @@ warnings.filterwarnings("ignore", "torch.distributed is disabled")  # at a check
 
 
 @dataclass(frozen=True)
-class Batch:
+class LossBatch:
     trees: list[packing.PrefixTree]
     loss: Callable[[torch.Tensor], torch.Tensor]
     """From the log-probabilities of the tokens that are in the loss."""
     temperature: float = 1.0
 
 
-_NOTHING = Batch([packing.PrefixTree((0,), [packing.Tokens.of([0], True)])], lambda p: 0 * p.sum())
+_NOTHING = LossBatch(
+    [packing.PrefixTree((0,), [packing.Tokens.of([0], True)])], lambda p: 0 * p.sum()
+)
 
 
 def fit(
     run: RunFolder,
     learner: Learner,
     steps: int,
-    batches_of: Callable[[int], tuple[list[Batch], Metrics]],
+    batches_of: Callable[[int], tuple[list[LossBatch], Metrics]],
     *,
     score: Callable[[int], Metrics] = lambda step: {},
     save_steps: int | None = None,
@@ -101,7 +103,7 @@ def fit(
     accelerator.end_training()
 
 
-def _update(learner: Learner, optimizer: Any, batches: list[Batch]) -> Metrics:
+def _update(learner: Learner, optimizer: Any, batches: list[LossBatch]) -> Metrics:
     """One step of the optimiser. Every process has to make as many passes as the busiest."""
     accelerator, model, total = learner.accelerator, learner.model.train(), 0.0
     if not (passes := max(gather_object([len(batches)]))):
@@ -145,14 +147,14 @@ def fit_sequences(run: RunFolder, learner: Learner, trees: Iterable[packing.Pref
         run.note(data={"batches": len(places), "tokens": tokens, "tokens_in_loss": in_loss})
         steps, share = schedule(run, learner, places, 1)
 
-        def batches_of(step: int) -> tuple[list[Batch], Metrics]:
+        def batches_of(step: int) -> tuple[list[LossBatch], Metrics]:
             rows = []
             for place in share(step):
                 file.seek(place)
                 rows.append(pickle.load(file))
             loss = partial(_mean_loss, sum(map(packing.count_in_loss, rows)))
             taken = step * settings.accumulation * accelerator.num_processes
-            return [Batch(row, loss) for row in rows], {"epoch": taken / len(places)}
+            return [LossBatch(row, loss) for row in rows], {"epoch": taken / len(places)}
 
         fit(run, learner, settings.max_steps or steps, batches_of)
 

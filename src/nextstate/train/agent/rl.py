@@ -21,7 +21,7 @@ from nextstate.train.agent.curriculum import Curriculum
 from nextstate.train.agent.methods import DetourMethod, GroupMethod, MethodState
 from nextstate.train.agent.rollouts import Rollout, greedy, play
 from nextstate.train.learner import Learner
-from nextstate.train.loop import Batch, Metrics, fit
+from nextstate.train.loop import LossBatch, Metrics, fit
 from nextstate.train.packing import Tokens
 from nextstate.train.run import MEMORY, RunFolder, is_main_process
 from nextstate.train.sampling import Sampler
@@ -44,7 +44,7 @@ def train(run: RunFolder, settings: AgentSettings) -> None:
     curriculum = Curriculum(pool, settings.curriculum, memory.weights)
     method = (DetourMethod if settings.detours else GroupMethod)(settings, curriculum, memory)
 
-    def batches_of(step: int) -> tuple[list[Batch], Metrics]:
+    def batches_of(step: int) -> tuple[list[LossBatch], Metrics]:
         seeds = [f"{settings.seed}:{step}:{accelerator.process_index}:{n}" for n in range(own)]
         plan = method.plan(seeds)
         pairs = [(task, chooser) for task, choosers in plan for chooser in choosers]

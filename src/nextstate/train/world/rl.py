@@ -11,7 +11,7 @@ from nextstate.core import aio
 from nextstate.core.errors import InputError
 from nextstate.models.base import Completion
 from nextstate.train import gspo
-from nextstate.train.loop import Batch, Metrics, fit, schedule
+from nextstate.train.loop import LossBatch, Metrics, fit, schedule
 from nextstate.train.packing import Ids, Tokens
 from nextstate.train.run import RunFolder
 from nextstate.train.sampling import Sampler, TokenChooser
@@ -43,9 +43,9 @@ def train(run: RunFolder, settings: RlSettings) -> None:
             f"--max-new-tokens. The rubric is {reward.rubric}."
         )
         rounds, share = schedule(run, student, problems, settings.prompts)
-        groups, batches = _Groups(settings, student, reward), list[Batch]()
+        groups, batches = _Groups(settings, student, reward), list[LossBatch]()
 
-        def batches_of(step: int) -> tuple[list[Batch], Metrics]:
+        def batches_of(step: int) -> tuple[list[LossBatch], Metrics]:
             round, update = divmod(step - 1, settings.updates)
             if update:
                 return batches, {}
@@ -73,7 +73,7 @@ class _Groups:
     def __init__(self, settings: RlSettings, student: Student, reward: Reward) -> None:
         self._settings, self._student, self._reward = settings, student, reward
 
-    def played(self, problems: list[Problem]) -> tuple[list[Batch], Metrics]:
+    def played(self, problems: list[Problem]) -> tuple[list[LossBatch], Metrics]:
         settings, size = self._settings, self._settings.generations
         prompts, targets, truths = zip(
             *(problem for problem in problems for _ in range(size)), strict=True
