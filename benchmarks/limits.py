@@ -102,11 +102,15 @@ def huge(name, start=b""):
     return Path(name)
 
 
-def log(mib):
+def log(name, count, mib):
     function = {"name": "get", "arguments": "{}"}
     asked = {"role": "assistant", "tool_calls": [{"id": "1", "function": function}]}
-    chat = [asked, {"role": "tool", "tool_call_id": "1", "content": "PAD"}]
-    return loaded_logs(padded("log.jsonl", {"messages": chat}, mib))
+    chat = [asked, {"role": "tool", "tool_call_id": "1", "content": "ok"}]
+    runs = [{"task_id": n, "messages": chat, "picture": "x" * mib * MIB} for n in range(count)]
+    with Path(name).open("w") as file:
+        json.dump(runs, file, indent=1 if name.endswith(".json") else None)
+    del runs
+    return loaded_logs(Path(name))
 
 
 def loaded_logs(path):
@@ -179,7 +183,7 @@ def listed_page(mib):
 def page_in_a_folder(mib):
     Path("pages").mkdir()
     if mib > 256:
-        huge("pages/a.html")
+        huge("pages/a.html")  # it is left out, with a warning
     else:
         padded("pages/a.html", "<p>Tides</p><script>PAD</script>", mib)
     return corpus("pages")
@@ -197,8 +201,9 @@ CASES = {
     "10^20 YAML values": (lambda: aliases(20), "5,000,000"),
     "A folder of 255 MiB": (lambda: folder(17), "17"),
     "A folder of 4.5 GiB": (lambda: folder(307), "256 MiB"),
-    "A log's line of 63 MiB": (lambda: log(63), "read 1"),
-    "A log's line of 4 GiB": (lambda: loaded_logs(huge("log.jsonl", b'{"a": "')), "64 MiB"),
+    "A log's line of 63 MiB": (lambda: log("log.jsonl", 1, 63), "read 1"),
+    "A log's document of 511 MiB": (lambda: log("log.json", 511, 1), "read 511"),
+    "A log of 4 GiB in one line": (lambda: loaded_logs(huge("log.jsonl", b'{"a": "')), "512 MiB"),
     "A JSON database of 245 MiB": (lambda: database("json", 250), "250000 rows"),
     "A JSON database of 4 GiB": (lambda: with_data(huge("a.json")), "256 MiB"),
     "A CSV table of 240 MiB": (lambda: database("csv", 250), "250000 rows"),
@@ -214,7 +219,7 @@ CASES = {
     "A corpus's line of 63 MiB": (lambda: listed_page(63), "sea.example"),
     "A corpus's line of 4 GiB": (lambda: corpus(huge("pages.jsonl")), "64 MiB"),
     "A corpus's page of 255 MiB": (lambda: page_in_a_folder(255), "a.html"),
-    "A corpus's page of 4 GiB": (lambda: page_in_a_folder(4096), "256 MiB"),
+    "A corpus's page of 4 GiB": (lambda: page_in_a_folder(4096), "no text to index"),
     "An endless loop": (lambda: shell("while :; do :; done"), "limit of"),
     "An endless script": (lambda: shell("echo a | sed ':a;ba'"), "units of work"),
     "A pattern that backtracks": (

@@ -43,7 +43,7 @@ def test_the_training_tutorial_on_a_tiny_model(tmp_path):
     quick.leave_out("torch")
     base = tiny.make_model(tmp_path / "tiny")
     for command, _ in tutorial("train-a-model"):
-        smaller = command.replace(SMALL, base).replace("--limit 60", "--limit 2")
+        smaller = command.replace(SMALL, base).replace("--limit 40", "--limit 2")
         manual.run(smaller + " --max-steps 2" * ("train cpt" in command), "", tmp_path)
     assert json.loads((tmp_path / "after/summary.json").read_text())["turns"] == 2
 

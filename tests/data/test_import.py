@@ -5,6 +5,7 @@ import pytest
 from nextstate import InputError, Trajectory, read_trajectories
 from nextstate.core.masking import Masker
 from nextstate.data.importers.driver import import_paths
+from nextstate.data.importers.records import read_entries
 from tests.data.formats import EPISODE, atif, nested
 from tests.data.traces import asks, chat, gives, lines, pairs, says, span
 from tests.support.helpers import call, run_cli
@@ -297,3 +298,13 @@ def test_spans_within_one_second_and_flattened_lists_keep_their_order(bring):
 def test_a_benchmark_command_that_is_json_too_stays_a_command(bring):
     row = {"task": "terminal", "prompt": "**Action:**\ntrue", "response": "$", "turn_idx": 1}
     assert pairs(bring(row)[0]) == [("true", "$")]
+
+
+def test_a_document_that_is_too_large_to_hold_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("nextstate.data.importers.records._MAX_DOCUMENT_BYTES", 8)
+    said = []
+    (path := tmp_path / "log.json").write_text("[\n1,2\n]\n")
+    assert [entry.value for entry in read_entries(path, said.append)] == [1, 2]
+    path.write_text("[\n1,23\n]\n")
+    assert list(read_entries(path, said.append)) == []
+    assert len(said) == 1 and "over the limit" in said[0]

@@ -83,6 +83,7 @@ _KINDS = [
     ("a.jsonl", lambda path: list(read_pages(path)), b'{"url": "a", "snippet": ["b"], "c": null}'),
 ]
 SEEDS = [bytes([number]) + seed for number, (*_, seed) in enumerate(_KINDS)]
+SEEDS += [b'\6a "b" null\xff', b"\6a\0", SEEDS[1].replace(b"TABLE", b"\xffABLE")]
 
 
 def check(data):

@@ -13,8 +13,8 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 
 def sample(
     name: Annotated[
-        Literal["shop", "repo", "shell"],
-        typer.Argument(help="A shop's logs and agent, a project with a bug, or shell episodes."),
+        Literal["shop", "repo"],
+        typer.Argument(help="A shop's logs and agent, or a project with a bug."),
     ],
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="A new folder. [default: the name]")

@@ -144,7 +144,7 @@ def _database(path: Path) -> dict[str, Any]:
             virtual = {name for name, page in listed if not page}
             names = (n for n, _ in listed if n in virtual or _INDEX_PART.sub("", n) not in virtual)
             return {name: _table(database, name) for name in names}
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message quotes damaged bytes
         raise InputError(f"{path}: SQLite cannot read it: {error}.") from None
 
 

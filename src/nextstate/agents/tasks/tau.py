@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from nextstate.core.errors import InputError, brief
-from nextstate.core.files import read_bytes
+from nextstate.core.files import not_utf8, read_bytes
 from nextstate.core.jsonio import TOO_DEEP, dumps, too_deep
 from nextstate.core.validation import validate
 
@@ -243,6 +243,8 @@ def read_python_tasks(path: Path) -> Any:
         tasks = _literal(lists[0], path)
     except SyntaxError as error:
         raise InputError(f"{path}:{error.lineno or 1}: not valid Python: {error.msg}.") from None
+    except UnicodeDecodeError as error:
+        raise not_utf8(str(path), error) from None
     except (RecursionError, MemoryError):
         raise InputError(f"{path}: it is {TOO_DEEP}.") from None
     if too_deep(tasks):

@@ -16,6 +16,7 @@ from nextstate.data.lines import lines_or_errors
 
 Complain = Callable[[str], None]
 
+_MAX_DOCUMENT_BYTES = 512 * 2**20
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -39,7 +40,7 @@ def read_entries(path: Path, complain: Complain) -> Iterator[SourceRecord]:
             if by_line:
                 entries = _json_lines(stream, str(path), complain)
             else:
-                entries = _document(stream.read().decode("utf-8-sig"), str(path), arrays, complain)
+                entries = _document(_whole_text(stream, path), str(path), arrays, complain)
             for entry in entries:
                 yield from _opened(entry, arrays)
     except UnicodeDecodeError as error:
@@ -49,6 +50,15 @@ def read_entries(path: Path, complain: Complain) -> Iterator[SourceRecord]:
         complain(str(error))
     except (OSError, EOFError, zlib.error) as error:
         complain(f"{path}: cannot be read to its end: {error}.")
+
+
+def _whole_text(stream: IO[bytes], path: Path) -> str:
+    if len(data := stream.read(_MAX_DOCUMENT_BYTES + 1)) > _MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"{path}: it is over the limit of 512 MiB for one JSON document. Save it as JSON "
+            "Lines, with up to 64 MiB a line."
+        )
+    return data.decode("utf-8-sig")
 
 
 def _opened(entry: SourceRecord, arrays: Iterator[int]) -> Iterator[SourceRecord]:
