@@ -66,7 +66,8 @@ def main():
         for domain, run in runs.items():
             bare = run.context.model_copy(update={"description": "", "initial_state": ""})
             # A row has no starting files or output schemas, which we would tell the model of.
-            bare.tools = [{k: v for k, v in t.items() if k != "outputSchema"} for t in bare.tools]
+            tools = [{k: v for k, v in t.items() if k != "outputSchema"} for t in bare.tools]
+            bare = bare.model_copy(update={"tools": tools})
             run = run.model_copy(update={"turns": run.turns[:3], "context": bare, "meta": {}})
             row = row_of(run, args.clone)
             for program in (script, ["-m", "nextstate", "eval"]):
