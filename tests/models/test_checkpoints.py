@@ -50,7 +50,10 @@ def test_a_hub_model_is_fetched_once_from_one_commit(
     monkeypatch.setenv("NEXTSTATE_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.list_repo_files", lambda _: files)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    assert fetch(name) == fetch(name) == tmp_path / "commit-1" / place
+    checked = []
+    first = fetch(name, lambda _: checked.append(list(downloads)))
+    assert first == fetch(name) == tmp_path / "commit-1" / place
+    assert checked == ([] if place else [["config.json"]])
     assert downloads == fetched
     assert [path.name for path in tmp_path.glob("commit-*")] == ["commit-1"]
 

@@ -34,7 +34,7 @@ def assert_agrees(folder, gguf, tolerance):
     ids = tokenizer.encode(TEXT, add_special_tokens=False).ids
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     expected = model(torch.tensor([ids])).logits[0, -1].log_softmax(-1).detach()
-    engine = llamacpp.Engine(gguf, 256, 1, False)
+    engine = llamacpp.Engine(gguf, 256, 1, False, False)
     with httpx2.Client(
         transport=httpx2.HTTPTransport(uds=engine.socket),
         base_url="http://localhost",

@@ -68,11 +68,11 @@ def test_changes_to_files(client):
     episode = start(client, files={"old": "1\n", "gone/x": "é", "tool": ""})
     output(client, episode, "echo 2 >> old; rm -r gone; chmod +x tool; echo n > /tmp/new")
     expected = [
-        ("/app/gone", "deleted", None, None),
-        ("/app/gone/x", "deleted", "é", None),
-        ("/app/old", "modified", "1\n", "1\n2\n"),
-        ("/app/tool", "mode", "", ""),
-        ("/tmp/new", "created", None, "n\n"),
+        ("/app/gone", "deleted", None, None, []),
+        ("/app/gone/x", "deleted", "é", None, ["- é"]),
+        ("/app/old", "modified", "1\n", "1\n2\n", ["  1", "+ 2"]),
+        ("/app/tool", "mode", "", "", []),
+        ("/tmp/new", "created", None, "n\n", ["+ n"]),
     ]
     for _ in range(2):  # as the last turn, then as an earlier one
         files = client.get(f"{episode}/changes?turn=1").json()["files"]

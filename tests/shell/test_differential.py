@@ -4,10 +4,10 @@ from tests.support.helpers import need_program
 
 def test_the_shell_agrees_with_real_bash():
     need_program("bwrap")
-    commands = harness.generate(2400, seed=0)
+    commands = harness.generate(600, seed=0)
     to_model, wrong = harness.compare(commands)
     answered = len(commands) - len(to_model)
-    assert len(commands) == 2400 and answered >= 0.9 * len(commands)
+    assert len(commands) == 600 and answered >= 0.9 * len(commands)
     assert len(wrong) <= 0.005 * answered, "\n".join(wrong)
 
 

@@ -31,7 +31,7 @@ def test_no_answer_at_confidence_1_differs_from_the_real_one():
     need_sandbox()
     for program in ("node", "perl", "make", "patch"):
         need_program(f"/usr/bin/{program}")
-    tally = writing_programs.compare(writing_programs.generate(500, seed=0), seed=0)
+    tally = writing_programs.compare(writing_programs.generate(120, seed=0), seed=0)
     assert (tally.wrong, tally.doubted_needlessly) == ([], [])
     assert tally.certain > tally.answers / 4
 

@@ -1,5 +1,7 @@
 """Whatever the observation, a reply that holds it in a layout's form gives it back."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -44,7 +46,8 @@ def test_half_a_reply_is_a_draft_and_never_an_observation(observation, data):
 
 
 @pytest.mark.parametrize(
-    "style", [prompt.FULL, prompt.COMPACT, prompt.TERSE, prompt.REASONING_TERSE]
+    "style",
+    [prompt.FULL, prompt.COMPACT, prompt.TERSE, replace(prompt.TERSE, reminder=prompt._REASON)],
 )
 @quick
 @given(texts(), texts(), texts())

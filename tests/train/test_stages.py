@@ -115,9 +115,9 @@ def test_rl_learns_what_is_rewarded_from_one_turn_of_each_trajectory(tmp_path, t
         learner = tiny.loaded("cpt", data=data, model=str(folder))
         prompt = learner.encode(f"terminal<|im_end|>{PROMPT}\n$ ask<|im_end|>")
         logits = learner.model(torch.tensor([prompt])).logits[0, -1]
-        return float(logits[[*learner.encode("n"), *learner.encode("y")]].softmax(0)[0])
+        return logits[[*learner.encode("n"), *learner.encode("y")]].softmax(0)[0].item()
 
-    assert chance_of_no(trained) < 0.7 and chance_of_no(tmp_path / "rl") > 0.85
+    assert chance_of_no(tmp_path / "rl") > chance_of_no(trained) + 0.2
 
 
 def test_shared_prompts_give_the_gradient_of_gspo_on_separate_answers(trained):

@@ -80,10 +80,8 @@ def _download(repo: str, wanted: str | None, check: Check) -> Path:
     else:
         files = hub.list_repo_files(repo)
         if not wanted and (checkpoint := _choose_checkpoint(files)):
-            if "config.json" in checkpoint:
-                small = [name for name in checkpoint if not name.endswith(_WEIGHTS)]
-                check(_download_files(repo, small).parent)
-            path = _download_files(repo, checkpoint).parent
+            checkpoint.sort(key=lambda name: name.endswith(_WEIGHTS))
+            path = _download_files(repo, checkpoint, check).parent
         else:
             path = _download_files(repo, choose_gguf(repo, files, wanted))
     note = _download_note(repo, wanted)
@@ -92,7 +90,7 @@ def _download(repo: str, wanted: str | None, check: Check) -> Path:
     return path
 
 
-def _download_files(repo: str, names: list[str]) -> Path:
+def _download_files(repo: str, names: list[str], check: Check = lambda folder: None) -> Path:
     """The first file, with the others beside it from the same commit.
 
     `snapshot_download` would list the files again by commit, which some mirrors cannot do.
@@ -101,7 +99,10 @@ def _download_files(repo: str, names: list[str]) -> Path:
 
     first = Path(hf_hub_download(repo, names[0]))
     commit = first.parents[names[0].count("/")].name
+    weights = next((name for name in names if name.endswith(_WEIGHTS)), None)
     for name in names[1:]:
+        if name == weights:
+            check(first.parent)
         hf_hub_download(repo, name, revision=commit)
     return first
 
