@@ -53,7 +53,7 @@ def main(path: str) -> None:
                     quiet = ["--disable-background-networking", "--disable-component-update"]
                     chromium = shutil.which("chromium")
                     browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
-                    page = browser.new_page(viewport={"width": 1280, "height": 800})
+                    page = browser.new_page(viewport={"width": 1280, "height": 840})
                     page.goto(url)
                     play(page, Path(folder, "results/trajectories.jsonl"))
                     page.mouse.move(0, 0)

@@ -1,4 +1,4 @@
-# A world model of a shell, in about ten minutes on two cores. `make recipe` records its data.
+# A world model of a shell, in about twenty minutes on one core. `make recipe` records its data.
 format: 1
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 stages:
