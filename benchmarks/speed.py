@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py   # or name some of the rows
 
-The trained models are those of `make recipe` and of seven.py. Fresh real episodes are recorded,
+The trained model is that of `make recipe`. Fresh real episodes are recorded,
 and their actions are played greedily, with the simulator living on its own outputs. Loading a model
 is not timed; reading the first prompt is.
 """
@@ -31,7 +31,7 @@ from nextstate.models.base import Request
 from nextstate.models.config import STARTER
 
 OUT = Path("runs/speed")
-BASE, SHELL, SEVEN = commands.BASE, "runs/recipe/cpt", "runs/seven/models/rl"
+BASE, SHELL = commands.BASE, "runs/recipe/cpt"
 UNSEEN_SEED = 2_000_000
 SERVICES = "billing search mailer gateway reports accounts images ledger orders maps chat feeds"
 NOTES = "\n".join(
@@ -177,11 +177,11 @@ def screens():
     """Programs on a real desktop. The baseline writes each screen whole, with no drafts."""
     episodes = record("os", 2, max_turns=4)
     theirs, plain = play(episodes, model=BASE, state=False, drafts=False)
-    for name, model in (("Screens written whole, with drafts", BASE), ("Screens as edits", SEVEN)):
-        ours, steps = play(episodes, model=model, state=False)
-        same = sum(a.text == b.text for a, b in zip(flat(steps), flat(plain), strict=True))
-        notes = f"right: {right(flat(steps))} and {right(flat(plain))}", f"same text: {same}"
-        show(name, len(flat(steps)), ours, theirs, *notes, usage(flat(steps)))
+    ours, steps = play(episodes, model=BASE, state=False)
+    steps, plain = flat(steps), flat(plain)
+    same = sum(a.text == b.text for a, b in zip(steps, plain, strict=True))
+    notes = f"right: {right(steps)} and {right(plain)}", f"same text: {same}"
+    show("Screens, with drafts", len(steps), ours, theirs, *notes, usage(steps))
 
 
 def repository():
