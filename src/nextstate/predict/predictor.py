@@ -107,16 +107,19 @@ class Predictor:
         self, action: Action, screen: str, notes: Sequence[str]
     ) -> tuple[ModelQuery, bool]:
         """The question with its examples, and whether the nearest of them is an error."""
-        info, guess = await self.describe(), None
+        info = await self.describe()
         recorded = self._index.nearest(self._domain.call(action), screen, 1 if info.guided else 3)
         examples = [shortened(turn.example) for turn in recorded]
-        if self._guess is not None and self._prompter.layout(info).shows_guess:
-            guess = Example(action, self._guess, screen)
-        elif self._prompter.layout(info).shows_guess:
-            past = [each.turn for each in self._history]
-            guess = self._index.copy_for(action, screen, past, adapts=True)
+        guess = self._guess_for(action, screen) if self._prompter.layout(info).shows_guess else None
         question = ModelQuery(action, screen, [*self._notes, *notes], examples, guess)
         return question, bool(recorded and recorded[0].is_error)
+
+    def _guess_for(self, action: Action, screen: str) -> Example | None:
+        """A source's own, or else the nearest turn with this action's values put in."""
+        if self._guess is not None:
+            return Example(action, self._guess, screen)
+        past = [each.turn for each in self._history]
+        return self._index.copy_for(action, screen, past, adapts=True)
 
     async def is_guided(self) -> bool:
         return (await self._model.describe()).guided
